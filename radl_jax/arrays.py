@@ -1,0 +1,53 @@
+"""Array helpers that the numerical core shares."""
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+
+def dot(a: ArrayLike, b: ArrayLike) -> Array:
+    """`a @ b` at full precision; accelerators would otherwise round to TF32 or bfloat16."""
+    return jnp.matmul(a, b, precision=jax.lax.Precision.HIGHEST)
+
+
+def einsum(subscripts: str, *operands: ArrayLike) -> Array:
+    """`jnp.einsum` at the precision of `dot`."""
+    return jnp.einsum(subscripts, *operands, precision=jax.lax.Precision.HIGHEST)
+
+
+def floating(x: ArrayLike) -> Array:
+    """`x` as an array that is fit to compute in: float64 stays, all else becomes float32."""
+    x = jnp.asarray(x)
+    if jnp.iscomplexobj(x):
+        raise ValueError(f"expected real numbers, got {x.dtype}")
+    return x.astype(jnp.float64 if x.dtype == jnp.float64 else jnp.float32)
+
+
+def divide(a: ArrayLike, b: ArrayLike, otherwise: ArrayLike = 0.0) -> Array:
+    """`a / b`, or `otherwise` where `b` is zero, with a finite derivative there."""
+    zero = jnp.equal(b, 0)
+    return jnp.where(zero, otherwise, a / jnp.where(zero, 1, b))
+
+
+def sqrt(x: Array) -> Array:
+    """The square root of `max(x, 0)`, with derivative 0 at 0. NaN stays NaN."""
+    return jnp.where(x <= 0, 0, jnp.sqrt(jnp.where(x <= 0, 1, x)))
+
+
+def unit(x: Array) -> Array:
+    """The rows of `x` at unit length. A zero row stays zero."""
+    peak = jax.lax.stop_gradient(jnp.max(jnp.abs(x), axis=-1, keepdims=True))
+    x = divide(x, peak)  # so that the squares neither overflow nor vanish
+    return divide(x, sqrt(jnp.sum(x * x, axis=-1, keepdims=True)))
+
+
+def check_shape(name: str, x: ArrayLike, **axes: int | None) -> None:
+    """Raises a ValueError that names the argument unless `x` has these axes (None: any size)."""
+    shape = jnp.shape(x)
+    if len(shape) != len(axes) or any(
+        size == 0 or want not in (None, size)
+        for size, want in zip(shape, axes.values(), strict=True)
+    ):
+        wanted = ", ".join(axis if n is None else f"{axis}={n}" for axis, n in axes.items())
+        raise ValueError(f"`{name}` must be a non-empty array of shape ({wanted}), got {shape}")

@@ -1,0 +1,33 @@
+"""The containers in which labelled faces travel from the readers to the methods."""
+
+from typing import NamedTuple
+
+import numpy as np
+from jax import Array
+
+
+class Faces(NamedTuple):
+    """Labelled faces, one a row.
+
+    Attributes:
+        samples: Grey images `(count, height, width)` on a scale of 0 to 255, or their features.
+        labels: Each face's subject, counted from 0.
+    """
+
+    samples: np.ndarray | Array
+    labels: np.ndarray | Array
+
+
+class External(NamedTuple):
+    """Faces of subjects who are not enrolled, from which a method learns how faces vary.
+
+    Attributes:
+        gallery: RADL's D_e: one or a few reference faces of every subject.
+        probes: RADL's Y_e: the same subjects under variation.
+        variations: For each probe, a number shared by the probes that were taken under the same
+            light, expression and disguise; None where that is not known.
+    """
+
+    gallery: Faces
+    probes: Faces
+    variations: np.ndarray | None = None
