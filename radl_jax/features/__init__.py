@@ -1,0 +1,28 @@
+"""Feature maps: each turns one grey image `(height, width)` into one vector."""
+
+import functools
+from collections.abc import Callable
+
+from jax import Array
+
+from radl_jax.features.orientations import igo, orientation, orientation_field
+from radl_jax.features.resampling import pixels, resize
+from radl_jax.features.wavelets import gabor, gabor_magnitudes
+
+BY_NAME: dict[str, Callable[..., Array]] = {
+    "pixel": pixels,
+    "gabor": gabor,
+    "gabor_sqrt": functools.partial(gabor, root=True),
+    "igo": igo,
+}
+
+__all__ = [
+    "BY_NAME",
+    "gabor",
+    "gabor_magnitudes",
+    "igo",
+    "orientation",
+    "orientation_field",
+    "pixels",
+    "resize",
+]

@@ -1,0 +1,41 @@
+"""Resizing, and pixels as features."""
+
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+
+from radl_jax.arrays import check_shape, dot, floating
+
+Size = tuple[int, int]
+
+
+def _interpolation(new: int, old: int) -> np.ndarray:
+    """The `(new, old)` matrix of linear interpolation, widened against aliasing when it shrinks."""
+    centres = (np.arange(new) + 0.5) * old / new - 0.5
+    tents = np.maximum(0, 1 - np.abs(np.arange(old) - centres[:, None]) / max(1, old / new))
+    return tents / tents.sum(axis=1, keepdims=True)
+
+
+def cell_means(cells: int, length: int) -> np.ndarray:
+    """The `(cells, length)` matrix that averages over equal cells, whose edges may split pixels."""
+    edges = np.linspace(0, length, cells + 1)[:, None]
+    return np.diff(np.clip(edges - np.arange(length), 0, 1), axis=0) * cells / length
+
+
+def resize(image: ArrayLike, size: Size | None) -> Array:
+    """The image at `(height, width)` by antialiased bilinear interpolation; None keeps its size."""
+    check_shape("image", image, height=None, width=None)
+    image = floating(image)
+    if size is None or tuple(size) == image.shape:
+        return image
+    if len(size) != 2 or min(size) < 1:
+        raise ValueError(f"`size` must be a positive (height, width), got {size}")
+    rows, columns = (
+        _interpolation(*sizes).astype(image.dtype) for sizes in zip(size, image.shape, strict=True)
+    )
+    return dot(rows, dot(image, columns.T))
+
+
+def pixels(image: ArrayLike, *, size: Size | None = None) -> Array:
+    """The grey values at `size`, row by row."""
+    return resize(image, size).ravel()

@@ -1,0 +1,92 @@
+"""Driving a method: settle its settings, describe, learn, enrol and predict."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from radl_jax import batching
+from radl_jax.arrays import divide
+from radl_jax.faces import External, Faces
+from radl_jax.methods.interface import Learned, Method, Settings
+
+_ALWAYS_READ = ("size", "seed", "num_classes")
+
+
+class Decision(NamedTuple):
+    """A `Prediction` with its label and its score filled in. The label is -1 if there is none."""
+
+    label: Any
+    class_residuals: Any
+    score: Any
+    converged: Any
+    occlusion: Any
+
+
+def settle(method: Method, **wishes: Any) -> Settings:
+    """The method's defaults, overridden by those wishes that it reads and that are not None."""
+    granted = {
+        name: value
+        for name, value in wishes.items()
+        if value is not None
+        and (name in _ALWAYS_READ or getattr(method.defaults, name) is not None)
+    }
+    return dataclasses.replace(method.defaults, **granted)
+
+
+def describe(method: Method, images: np.ndarray | Array, settings: Settings) -> np.ndarray:
+    """Describes a stack of images. The result depends on `method.describe` and `view` alone."""
+    return batching.concatenate(
+        batching.batches(_on_floats(method.describe), images, view(settings))
+    )
+
+
+def view(settings: Settings) -> Settings:
+    """The settings on which a description may depend."""
+    return Settings(features=settings.features, size=settings.size)
+
+
+def learn(method: Method, external: External | None, gallery: Faces, settings: Settings) -> Learned:
+    """What the method learns from described external faces; nothing if there are none."""
+    if external is None and method.needs_external:
+        raise ValueError("this method learns from external faces, and there are none")
+    if external is None or method.learn is None or settings.atoms == 0:
+        return {}
+    return jax.block_until_ready(method.learn(external, gallery, settings))
+
+
+def enrol(method: Method, gallery: Faces, learned: Learned, settings: Settings) -> Any:
+    """The method's model of a described gallery."""
+    return jax.block_until_ready(jax.jit(method.enrol)(gallery, learned, settings))
+
+
+def predict(
+    method: Method, model: Any, probes: np.ndarray, settings: Settings
+) -> Iterator[Decision]:
+    """Classifies described probes, and yields the decisions a batch at a time."""
+    return batching.batches(_deciding(method.classify), probes, model, settings)
+
+
+@functools.cache
+def _on_floats(describe: Callable[[Array, Settings], Array]) -> Callable[..., Array]:
+    return lambda image, settings: describe(image.astype(jnp.float32), settings)
+
+
+@functools.cache
+def _deciding(classify: Callable[..., Any]) -> Callable[..., Decision]:
+    def decide(probe: Array, model: Any, settings: Settings) -> Decision:
+        costs, score, converged, occlusion = classify(model, probe, settings)
+        best = jnp.argmin(costs)
+        if score is None:
+            runner_up = jnp.min(costs.at[best].set(jnp.inf))
+            margin = divide(runner_up - costs[best], jnp.abs(runner_up))
+            score = jnp.where(jnp.isinf(runner_up), 1, margin)
+        named = jnp.isfinite(costs[best]) & jnp.isfinite(probe).all()
+        return Decision(jnp.where(named, best, -1), costs, score, converged & named, occlusion)
+
+    return decide
