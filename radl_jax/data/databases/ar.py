@@ -1,0 +1,93 @@
+"""The cropped AR database: 50 men and 50 women, 13 images of each in each of two sessions."""
+
+import numpy as np
+
+from radl_jax.data.corruption import shifted
+from radl_jax.data.databases import common
+from radl_jax.data.databases.common import Database
+from radl_jax.data.images import PathLike, Size
+from radl_jax.data.splits import Split
+
+LAYOUT = common.Layout("AR", r"([mw])-(\d{1,3})-(\d{1,2})", "m-001-01.pgm")
+SIZE = (165, 120)
+SHOTS = tuple(f"{number:02d}" for number in range(1, 27))
+_SESSION = ("neutral", *np.repeat(["expression", "light", "sunglasses", "scarf"], 3))
+_DISGUISES = ("sunglasses", "scarf")
+
+
+def subject_names(per_sex: int) -> list[str]:
+    """The first men and women."""
+    return [f"{sex}-{number:03d}" for sex in "mw" for number in range(1, per_sex + 1)]
+
+
+def variations(shots: np.ndarray) -> np.ndarray:
+    """What each shot shows."""
+    return np.array(_SESSION)[(shots.astype(int) - 1) % 13]
+
+
+def read_ar(path: PathLike) -> Database:
+    """AR from a folder, however it is nested."""
+    index = common.index_of(
+        (f"{name[1].lower()}-{int(name[2]):03d}", f"{int(name[3]):02d}", file)
+        for file, name in LAYOUT.find(path)
+    )
+    subjects = subject_names(max(int(subject[2:]) for subject, _ in index))
+    expected = [(subject, shot) for subject in subjects for shot in SHOTS]
+    common.refuse_missing(path, ["-".join(key) for key in expected if key not in index])
+    index = {key: index[key] for key in expected}
+    images = common.read_cropped(list(index.values()))
+    return common.warn_if_partial(common.assemble(LAYOUT.name, path, index, images), 100)
+
+
+def ar_session(
+    database: Database,
+    *,
+    fold: int = 4,
+    session: int | None = 1,
+    strangers: bool = False,
+    shift: int = 0,
+    seed: int = 0,
+) -> Split:
+    """RADL's protocol: one neutral image a subject is enrolled, and its other images are probes.
+
+    Args:
+        database: AR.
+        fold: Which fifth of each sex, 0 to 4, is external. D_e is each such subject's mean
+            unoccluded image, and Y_e all their images.
+        session: The probes' session, 1 or 2; None takes both.
+        strangers: Enrol only the odd-numbered subjects, and take the probes of both sessions.
+        shift: Move each probe by up to this many whole pixels on each axis, counted at 165×120.
+        seed: The seed of the shifts.
+    """
+    common.require(database, LAYOUT.name, 10)
+    common.check_choice("fold", fold, range(5))
+    common.check_choice("session", session, (1, 2, None))
+    if shift < 0:
+        raise ValueError(f"`shift` must not be negative, got {shift}")
+    numbers = np.array([int(subject[2:]) for subject in database.subjects])
+    shots, kinds = database.shots.astype(int), variations(database.shots)
+    held_out = 5 * (numbers - 1) // numbers.max() == fold
+    gallery, probes = ~held_out & (shots == 1), ~held_out & (shots > 1)
+    if strangers:
+        gallery &= numbers % 2 == 1
+    elif session is not None:
+        probes &= (shots > 13) == (session == 2)
+    external = common.external_of(database, held_out & ~np.isin(kinds, _DISGUISES), held_out)
+    split = common.split_of(database, gallery, probes, kinds, common.averaged(external))
+    if not shift:
+        return split
+    offsets = np.random.default_rng(seed).integers(-shift, shift + 1, (len(shots), 2))[probes]
+    offsets = np.rint(offsets * database.images.shape[1:] / SIZE).astype(int)
+    return split._replace(
+        probes=split.probes._replace(samples=shifted(database.images[probes], offsets)),
+        masks=None if split.masks is None else shifted(split.masks, offsets),
+    )
+
+
+def ar_disguise(database: Database, *, disguise: str, size: Size | None = (112, 92)) -> Split:
+    """MEC's protocol: eight evenly lit images a subject, against "sunglasses" or "scarf"."""
+    common.require(database, LAYOUT.name)
+    common.check_choice("disguise", disguise, _DISGUISES)
+    kinds = variations(database.shots)
+    gallery = np.isin(kinds, ("neutral", "expression"))
+    return common.resized(common.split_of(database, gallery, kinds == disguise, kinds), size)

@@ -1,0 +1,90 @@
+"""Finding the images, and the people, in a user's folders."""
+
+import unicodedata
+from collections.abc import Iterator
+from pathlib import Path
+
+from PIL import Image, UnidentifiedImageError
+
+from radl_jax.data.images import FORMATS, PathLike
+
+# Photographs in a format that cannot be read are listed too, so that none is skipped in silence.
+_IMAGE_SUFFIXES = frozenset(
+    f".{suffix}"
+    for suffix in "pgm ppm pbm pnm png jpg jpeg jpe jfif bmp tif tiff gif webp heic heif avif "
+    "jp2 jxl dng cr2 nef arw".split()  # noqa: SIM905
+)
+_CLUTTER = ("__macosx", "@eadir", "$recycle.bin")
+
+
+def walk(folder: Path, ancestors: frozenset[Path] = frozenset()) -> Iterator[Path]:
+    """The files under a folder that are not hidden, by name. Links are followed, but not loops."""
+    if (real := folder.resolve()) in ancestors:
+        return
+    for path in sorted(folder.iterdir(), key=lambda path: path.name):
+        if path.name.startswith(".") or path.name.lower() in _CLUTTER:
+            continue
+        if path.is_dir():
+            yield from walk(path, ancestors | {real})
+        else:
+            yield path
+
+
+def named_like_image(path: Path) -> bool:
+    """Whether the extension, in any letter case, is an image format's."""
+    return path.suffix.lower() in _IMAGE_SUFFIXES
+
+
+def _starts_like_image(path: Path) -> bool:
+    if not path.is_file() or path.suffix.lower() in (".bad", ".bak"):
+        return False
+    try:
+        Image.open(path, formats=FORMATS).close()
+    except Image.DecompressionBombError:
+        return True
+    except (UnidentifiedImageError, OSError, ValueError):
+        return False
+    return True
+
+
+def list_images(path: PathLike) -> list[Path]:
+    """The images anywhere under a folder, sorted, or else the one file that `path` names.
+
+    Hidden files and notes are left out. A file that is named like an image stays even if it is
+    broken, so that reading it gives the cause; so does a real image without such a name.
+    """
+    path = Path(path)
+    if path.is_file():
+        return [path]
+    files = list(walk(path))
+    images = [file for file in files if named_like_image(file) or _starts_like_image(file)]
+    if not images:
+        raise ValueError(f"{path} holds no images: {summary(files)}")
+    return images
+
+
+def summary(files: list[Path]) -> str:
+    """What was found, for a message that says what was expected."""
+    if not files:
+        return "found no files"
+    return f"found {len(files)} file{'s' * (len(files) > 1)}, such as {files[len(files) // 2].name}"
+
+
+def person_name(text: str) -> str:
+    """A name in composed Unicode form, since macOS stores accents apart from their letters."""
+    return unicodedata.normalize("NFC", text)
+
+
+def list_people(folder: PathLike) -> list[tuple[str, Path]]:
+    """Each image under a folder with its person's name.
+
+    An image in a subfolder, at any depth, takes the name of that subfolder. An image directly in
+    the folder takes its own name, less the extension.
+    """
+    people = []
+    for path in list_images(folder):
+        first, *rest = path.relative_to(folder).parts or (path.name,)
+        people.append(
+            (person_name(path.stem if not rest and named_like_image(path) else first), path)
+        )
+    return people

@@ -1,0 +1,128 @@
+"""The one image reader, and resizing on the host."""
+
+import os
+import warnings
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+Size = tuple[int, int]
+PathLike = str | os.PathLike[str]
+
+MAX_PIXELS = 120_000_000
+FORMATS = ("PPM", "PNG", "JPEG", "BMP", "TIFF", "GIF", "WEBP")
+_TOO_LARGE = f"is over the limit of {MAX_PIXELS // 10**6} megapixels"
+
+
+def read_image(path: PathLike, size: Size | None = None) -> np.ndarray:
+    """An image file as upright grey values from 0 to 255, float32 `(height, width)`.
+
+    The content, not the name, tells the format. Colour becomes luma, transparent parts become
+    black, and deeper images are scaled by `grey_levels`.
+
+    Raises:
+        ValueError: The file is not a whole image of at most `MAX_PIXELS`.
+        OSError: It cannot be opened.
+    """
+    with Path(path).open("rb") as stream:
+        try:
+            image = _decode(stream)
+        except ValueError as error:
+            raise ValueError(f"{path} {error}") from error
+    return resize_images(image[None], size)[0]
+
+
+def _decode(stream: BinaryIO) -> np.ndarray:
+    try:
+        # Pillow warns of odd metadata, which does not matter, and of sizes below our limit.
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="PIL")
+            image = Image.open(stream, formats=FORMATS)
+            if image.width * image.height > MAX_PIXELS:
+                raise Image.DecompressionBombError
+            ImageOps.exif_transpose(image, in_place=True)
+            values = _luma(image)
+    except Image.DecompressionBombError:
+        raise ValueError(_TOO_LARGE) from None
+    except UnidentifiedImageError:
+        stream.seek(0)
+        raise ValueError(why_unreadable(stream.read(64), "an image")) from None
+    except Exception as error:  # Pillow's decoders raise many kinds on damaged input.
+        raise ValueError(f"is truncated or damaged ({error})") from error
+    return grey_levels(values)
+
+
+def _luma(image: Image.Image) -> np.ndarray:
+    if image.mode == "F" or image.mode.startswith("I"):
+        return np.asarray(image)
+    if image.has_transparency_data:
+        image = image.convert("RGBA").convert("LA").convert("La").getchannel(0)
+    return np.asarray(image if image.mode == "L" else image.convert("L"))
+
+
+def why_unreadable(head: bytes, expected: str) -> str:
+    """The cause to give for a file that starts with `head` and is not what was `expected`."""
+    if not head:
+        return "is empty"
+    if head.startswith(b"version https://git-lfs"):
+        return f"is a Git LFS pointer, not {expected}: fetch it with `git lfs pull`"
+    return f"is damaged, or not {expected} in a supported format"
+
+
+def grey_levels(values: np.ndarray) -> np.ndarray:
+    """Pixel values of any depth on a scale of 0 to 255.
+
+    Files seldom state their real range: cameras put 10 to 14 bits in 16, and floats run to 1 or
+    to 255. So 8-bit values that were widened are restored exactly, others are scaled by the
+    smallest usual depth that holds them, and signed ones are stretched over the scale.
+    """
+    if values.dtype == np.uint8:
+        return values
+    low, high = float(values.min()), float(values.max())
+    if not np.isfinite([low, high]).all():
+        raise ValueError("has pixels that are NaN or infinite")
+    if low < 0:
+        return ((values - np.float64(low)) * (255 / (high - low or 1))).astype(np.float32)
+    if high <= 1 and values.dtype.kind in "fb":
+        white = 1.0
+    elif high <= 255:
+        white = 255
+    elif high < 2**16 and not (values % 257).any():
+        white = 255 * 257
+    elif high < 2**16 and not (values % 256).any():
+        white = 255 * 256
+    else:
+        white = next((2**bits - 1 for bits in (10, 12, 14, 16) if high < 2**bits), high)
+    return (values / np.float64(white / 255)).astype(np.float32)
+
+
+def resize_images(images: np.ndarray, size: Size | None) -> np.ndarray:
+    """A stack of images as float32 at `size`, by antialiased bilinear interpolation."""
+    images = np.asarray(images)
+    if images.ndim != 3:
+        raise ValueError(f"`images` must be (count, height, width), got shape {images.shape}")
+    if size is None or tuple(size) == images.shape[1:]:
+        return images.astype(np.float32)
+    check_size(size)
+    resized = np.empty((len(images), *size), np.float32)
+    for out, image in zip(resized, images, strict=True):
+        out[:] = as_pillow(image).resize((size[1], size[0]), Image.Resampling.BILINEAR)
+    return resized
+
+
+def check_size(size: Size) -> None:
+    """Refuses anything but a positive `(height, width)`."""
+    if len(size) != 2 or min(size) < 1:
+        raise ValueError(f"`size` must be a positive (height, width), got {size}")
+
+
+def as_pillow(image: np.ndarray) -> Image.Image:
+    """The array as a floating-point image, which Pillow resamples without rounding."""
+    return Image.fromarray(np.asarray(image, np.float32))
+
+
+def as_bytes(images: np.ndarray) -> np.ndarray:
+    """Grey values rounded to uint8."""
+    return np.rint(images).clip(0, 255).astype(np.uint8)
