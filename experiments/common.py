@@ -1,0 +1,153 @@
+"""What every binary shares: flags of its own, their parsers, and the way it starts and fails.
+
+Each binary keeps its flags in a `FlagValues` of its own, so that several can be imported at once:
+
+    FLAGS = common.new_flags()
+    flags.DEFINE_string("gallery", None, "A folder of faces.", flag_values=FLAGS)
+
+    def main() -> None: ...
+
+    if __name__ == "__main__":
+        common.run(main, FLAGS)
+
+A test calls `common.parse(FLAGS, ["--gallery=faces"])` and then `main()`.
+"""
+
+import math
+import os
+import re
+import sys
+from collections.abc import Callable, Collection, Sequence
+from pathlib import Path
+from typing import Any
+
+import jax
+from absl import flags
+
+Parser = Callable[[str], Any]
+
+
+def number(kind: type, low: float = 0, high: float = math.inf) -> Parser:
+    """A parser of a finite `int` or `float` from `low` to `high`."""
+    noun = "a whole number" if kind is int else "a number"
+    bounds = f"of at least {low}" if high == math.inf else f"from {low} to {high}"
+
+    def parse_number(text: str) -> Any:
+        try:
+            value = kind(text)
+        except ValueError:
+            value = math.nan
+        if not low <= value <= high or value == math.inf:
+            raise ValueError(f"expected {noun} {bounds}, got {text!r}")
+        return value
+
+    return parse_number
+
+
+def one_of(names: Collection[str]) -> Parser:
+    """A parser of one of these names."""
+
+    def parse_name(text: str) -> str:
+        if text not in names:
+            raise ValueError(f"expected one of {', '.join(names)}, got {text!r}")
+        return text
+
+    return parse_name
+
+
+def size(text: str) -> tuple[int, int]:
+    """Parses `112x92` as `(height, width)`."""
+    match = re.fullmatch(r"(\d+)[xX×](\d+)", text)
+    if not match or not all(4 <= int(side) <= 1024 for side in match.groups()):
+        raise ValueError(f"expected HEIGHTxWIDTH with sides from 4 to 1024, got {text!r}")
+    return int(match[1]), int(match[2])
+
+
+def path(text: str) -> Path:
+    """Parses a path, in which `~` is the home folder, since shells leave `--flag=~/x` alone."""
+    return Path(os.path.expanduser(text))  # noqa: PTH111 (Path.expanduser raises on `~name`)
+
+
+def list_of(parse_item: Parser) -> Parser:
+    """A parser of a comma-separated list. Repeated items count once."""
+    return lambda text: tuple(dict.fromkeys(parse_item(item.strip()) for item in text.split(",")))
+
+
+class _Parser(flags.ArgumentParser):
+    def __init__(self, parser: Parser) -> None:
+        self._parser = parser
+
+    def parse(self, argument: str) -> Any:
+        if not argument:  # as from an unset shell variable: never the same as leaving the flag out
+            raise ValueError("expected a value")
+        return self._parser(argument)
+
+
+class _Serializer(flags.ArgumentSerializer):
+    def __init__(self, default: str | None) -> None:
+        self._default = default
+
+    def serialize(self, value: Any) -> str:
+        return str(self._default)  # shown by --help as it would be typed
+
+
+def define(
+    values: flags.FlagValues, name: str, default: str | None, parser: Parser, text: str
+) -> flags.FlagHolder:
+    """Defines a flag whose value, and whose default unless it is None, `parser` reads."""
+    return flags.DEFINE(_Parser(parser), name, default, text, values, _Serializer(default))
+
+
+def new_flags() -> flags.FlagValues:
+    """The flags that every binary has, to which it adds its own."""
+    values = flags.FlagValues()
+    define(values, "out_dir", None, path, "Where results go; by default a new folder in results/.")
+    define(values, "seed", "0", number(int, 0, 2**31 - 1), "The seed of every random choice.")
+    flags.DEFINE_bool("overwrite", False, "Replace the results that --out_dir holds.", values)
+    flags.DEFINE_bool("traceback", False, "Show where an error was raised.", values)
+    flags.DEFINE_bool("help", False, "Show this help.", values, short_name="h")
+    return values
+
+
+def parse(values: flags.FlagValues, arguments: Sequence[str]) -> None:
+    """Resets the flags and reads a command line, without the program's name."""
+    values.unparse_flags()
+    try:
+        _, *stray = values(["", *arguments])
+    except flags.Error as error:
+        raise ValueError(str(error)) from error
+    if stray:
+        raise ValueError(f"unexpected argument {stray[0]!r}: flags are written --name=value")
+
+
+def recorded(values: flags.FlagValues) -> dict[str, Any]:
+    """The flags as `results.json` records them."""
+    unrecorded = ("h", "help", "traceback")
+    return {name: values[name].value for name in sorted(values) if name not in unrecorded}
+
+
+def _cache_compilations() -> None:
+    """Keeps every compiled program on disk: a run has many, each too quick for JAX's default."""
+    if not jax.config.jax_compilation_cache_dir:  # type: ignore[attr-defined]
+        cache = path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "radl_jax"
+        jax.config.update("jax_compilation_cache_dir", str(cache))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+    jax.config.update("jax_persistent_cache_min_entry_size_bytes", -1)
+
+
+def run(main: Callable[[], object], values: flags.FlagValues) -> None:
+    """Runs a binary as the process. Bad flags, data or output end it with one line and status 1."""
+    try:
+        parse(values, sys.argv[1:])
+        if values.help:
+            print(sys.modules[main.__module__].__doc__, values.get_help(), sep="\n")
+            return
+        _cache_compilations()
+        main()
+    except (ValueError, OSError) as error:
+        if values["traceback"].value:
+            raise
+        sys.exit(f"error: {' '.join(str(error).splitlines())}")
+    except KeyboardInterrupt:
+        print("interrupted", file=sys.stderr)
+        sys.exit(130)
