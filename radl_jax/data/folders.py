@@ -1,5 +1,6 @@
 """Finding the images, and the people, in a user's folders."""
 
+import re
 import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,10 +10,8 @@ from PIL import Image, UnidentifiedImageError
 from radl_jax.data.images import FORMATS, PathLike
 
 # Photographs in a format that cannot be read are listed too, so that none is skipped in silence.
-_IMAGE_SUFFIXES = frozenset(
-    f".{suffix}"
-    for suffix in "pgm ppm pbm pnm png jpg jpeg jpe jfif bmp tif tiff gif webp heic heif avif "
-    "jp2 jxl dng cr2 nef arw".split()  # noqa: SIM905
+_IMAGE_SUFFIX = re.compile(
+    r"\.(p[bgpn]m|png|jpe?g|jpe|jfif|bmp|tiff?|gif|webp|hei[cf]|avif|jp2|jxl|dng|cr[23]|nef|arw)"
 )
 _CLUTTER = ("__macosx", "@eadir", "$recycle.bin")
 
@@ -32,7 +31,7 @@ def walk(folder: Path, ancestors: frozenset[Path] = frozenset()) -> Iterator[Pat
 
 def named_like_image(path: Path) -> bool:
     """Whether the extension, in any letter case, is an image format's."""
-    return path.suffix.lower() in _IMAGE_SUFFIXES
+    return bool(_IMAGE_SUFFIX.fullmatch(path.suffix.lower()))
 
 
 def _starts_like_image(path: Path) -> bool:

@@ -1,11 +1,16 @@
 """The cropped AR database: 50 men and 50 women, 13 images of each in each of two sessions."""
 
+import itertools
+from collections import defaultdict
+from pathlib import Path
+
 import numpy as np
 
+from radl_jax.data import arrays
 from radl_jax.data.corruption import shifted
 from radl_jax.data.databases import common
 from radl_jax.data.databases.common import Database
-from radl_jax.data.images import PathLike, Size
+from radl_jax.data.images import PathLike, Size, as_bytes, resize_images
 from radl_jax.data.splits import Split
 
 LAYOUT = common.Layout("AR", r"([mw])-(\d{1,3})-(\d{1,2})", "m-001-01.pgm")
@@ -20,13 +25,20 @@ def subject_names(per_sex: int) -> list[str]:
     return [f"{sex}-{number:03d}" for sex in "mw" for number in range(1, per_sex + 1)]
 
 
+def file_name(subject: str, shot: str) -> str:
+    """Where the database keeps an image."""
+    return f"{subject}-{shot}.pgm"
+
+
 def variations(shots: np.ndarray) -> np.ndarray:
     """What each shot shows."""
     return np.array(_SESSION)[(shots.astype(int) - 1) % 13]
 
 
 def read_ar(path: PathLike) -> Database:
-    """AR from a folder, however it is nested."""
+    """AR from a folder, however it is nested, or from a MATLAB or `.npz` file of all its images."""
+    if Path(path).is_file():
+        return _read_packed(Path(path))
     index = common.index_of(
         (f"{name[1].lower()}-{int(name[2]):03d}", f"{int(name[3]):02d}", file)
         for file, name in LAYOUT.find(path)
@@ -37,6 +49,46 @@ def read_ar(path: PathLike) -> Database:
     index = {key: index[key] for key in expected}
     images = common.read_cropped(list(index.values()))
     return common.warn_if_partial(common.assemble(LAYOUT.name, path, index, images), 100)
+
+
+def _read_packed(path: Path) -> Database:
+    """AR from one labelled array, which has no file names to tell its images apart.
+
+    The order is taken to be that of the names. The pixels can confirm where the disguises are,
+    and must; they cannot confirm which session comes first, nor that the men do.
+    """
+    variables = arrays.read_variables(path)
+    unfit = ValueError(
+        f"{path} cannot serve as AR: that takes one labelled array with all 26 images of every "
+        f"man and as many women, and it holds {arrays.listing(variables)}"
+    )
+    try:
+        images, labels = arrays.faces_in(variables, path)
+    except ValueError as error:
+        raise unfit from error
+    rows = defaultdict(list)
+    for row, label in enumerate(labels or ()):
+        rows[label].append(row)
+    if len(rows) % 2 or {len(found) for found in rows.values()} != {len(SHOTS)}:
+        raise unfit
+    images = as_bytes(images[np.array(list(rows.values()))])
+    if not _disguises_in_place(images.mean(axis=0)):
+        raise ValueError(
+            f"{path} cannot serve as AR: each subject's images 8-10 and 21-23 should show "
+            "sunglasses, and 11-13 and 24-26 a scarf, but they do not"
+        )
+    subjects, shots = np.array(list(itertools.product(subject_names(len(rows) // 2), SHOTS))).T
+    files = np.array([f"{subject}-{shot}" for subject, shot in zip(subjects, shots, strict=True)])
+    database = Database(LAYOUT.name, np.concatenate(images), subjects, shots, files)
+    return common.warn_if_partial(database, 100)
+
+
+def _disguises_in_place(mean_shots: np.ndarray) -> bool:
+    """Whether the six shots darkest at the eyes, and at the chin, are the disguised ones."""
+    tenths = resize_images(mean_shots, (10, 4))[:, :, 1:3].mean(axis=2)
+    eyes_over_chin = np.argsort(tenths[:, 3:5].sum(axis=1) / (tenths[:, 7:9].sum(axis=1) + 1))
+    kinds = variations(np.array(SHOTS))[eyes_over_chin]
+    return bool((kinds[:6] == "sunglasses").all() and (kinds[-6:] == "scarf").all())
 
 
 def ar_session(

@@ -1,19 +1,23 @@
 """A database in memory, and the steps that all readers and protocols share."""
 
 import logging
+import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from radl_jax.data import folders
+from radl_jax.data.alignment import Eyes, align
 from radl_jax.data.images import PathLike, Size, as_bytes, read_image, resize_images
 from radl_jax.data.splits import Split, numbered, subject_means
 from radl_jax.faces import External, Faces
 
 SYNTHETIC_NOTE = "SYNTHETIC.txt"
+_LOG = logging.getLogger(__name__)
 
 
 class Database(NamedTuple):
@@ -77,8 +81,12 @@ def index_of(entries: Iterable[tuple[str, str, Path]]) -> Index:
 def refuse_missing(source: PathLike, missing: Sequence[str], what: str = "images") -> None:
     """Stops if anything is missing, since figures on part of a protocol compare with nothing."""
     if missing:
-        more = f" and {len(missing) - 30} more" if len(missing) > 30 else ""
-        raise ValueError(f"{source} lacks {len(missing)} {what}: {', '.join(missing[:30])}{more}")
+        raise ValueError(_lacks(source, missing, what))
+
+
+def _lacks(source: PathLike, missing: Sequence[str], what: str) -> str:
+    more = f" and {len(missing) - 30} more" if len(missing) > 30 else ""
+    return f"{source} lacks {len(missing)} of its {what}: {', '.join(missing[:30])}{more}"
 
 
 def read_cropped(paths: Sequence[Path]) -> np.ndarray:
@@ -88,6 +96,25 @@ def read_cropped(paths: Sequence[Path]) -> np.ndarray:
     for out, path in zip(images, paths, strict=True):
         out[:] = as_bytes(read_image(path, size))
     return images
+
+
+def read_aligned(
+    source: PathLike, index: Index, eyes: Mapping[str, Eyes], size: Size
+) -> np.ndarray:
+    """Uncropped images as uint8, aligned by the eyes that `source` gave for their bare names."""
+    paths = list(index.values())
+    refuse_missing(source, [path.name for path in paths if path.stem not in eyes], "eye positions")
+
+    def read(path: Path) -> np.ndarray:
+        image = read_image(path)
+        try:
+            return as_bytes(align(image, eyes[path.stem], size))
+        except ValueError as error:
+            raise ValueError(f"{path}: {error}") from error
+
+    # Pillow and SciPy release the interpreter's lock, which pays on images as large as these.
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return np.stack(list(pool.map(read, paths)))
 
 
 def assemble(name: str, folder: PathLike, index: Index, images: np.ndarray) -> Database:
@@ -104,11 +131,28 @@ def warn_if_partial(database: Database, full: int) -> Database:
     """Says so if a real database has fewer subjects than the papers used."""
     count = len(set(database.subjects))
     if count < full and not database.synthetic:
-        logging.getLogger(__name__).warning(
+        _LOG.warning(
             "This copy of %s has %d of %d subjects, up to %s; the protocols shrink to fit.",
             *(database.name, count, full, database.subjects[-1]),
         )
     return database
+
+
+def warn_of_gaps(
+    source: PathLike, index: Index, subjects: np.ndarray, shots: Sequence[str]
+) -> None:
+    """Names the images whose absence keeps a subject out of a protocol that allows for that."""
+    missing = [f"{who} {shot}" for who in subjects for shot in shots if (who, shot) not in index]
+    if missing:
+        _LOG.warning("%s. Those subjects are left out.", _lacks(source, missing, "images"))
+
+
+def subjects_with(database: Database, shots: Sequence[str] | np.ndarray) -> np.ndarray:
+    """The subjects who have all these shots."""
+    subjects, counts = np.unique(
+        database.subjects[np.isin(database.shots, shots)], return_counts=True
+    )
+    return subjects[counts == len(shots)]
 
 
 def require(database: Database, name: str, subjects: int = 2) -> np.ndarray:

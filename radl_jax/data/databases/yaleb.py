@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from radl_jax.data.alignment import Eyes, crop_eyes
 from radl_jax.data.corruption import generated_texture, occlude
 from radl_jax.data.databases import common
 from radl_jax.data.databases.common import Database
@@ -42,6 +43,16 @@ _ENROLLED_LIGHTS = ("A+000E+00", "A-085E+20", "A+085E+20")
 def subject_names(count: int) -> list[str]:
     """The first subjects. There is no number 14."""
     return [f"yaleB{number + (number >= 14):02d}" for number in range(1, count + 1)]
+
+
+def file_name(subject: str, shot: str) -> str:
+    """Where the database keeps an image."""
+    return f"{subject}/{subject}_P00{shot}.pgm"
+
+
+def eyes(size: Size) -> Eyes:
+    """The eyes in this database's crop, which is tighter than AR's."""
+    return crop_eyes(size, apart=0.58, down=0.237)
 
 
 def light_angles(shot: str) -> tuple[int, int]:

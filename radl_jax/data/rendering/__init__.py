@@ -1,0 +1,1 @@
+"""Rendered faces, for use where no database is at hand. They depict nobody."""
