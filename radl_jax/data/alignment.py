@@ -8,9 +8,8 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from PIL import Image
 
-from radl_jax.data.images import Size, as_pillow, check_size
+from radl_jax.data.images import Size, check_size, resize_images
 
 Eyes = tuple[float, float, float, float]
 
@@ -72,10 +71,7 @@ def _shrunk(
     shape = np.array(image.shape)
     start = (coordinates.min(axis=(1, 2)) - 2 * factor).astype(int).clip(0, shape - 1)
     stop = (coordinates.max(axis=(1, 2)) + 2 * factor).astype(int).clip(start + 1, shape)
-    height, width = new = np.ceil((stop - start) / factor).astype(int)
-    part = as_pillow(image[start[0] : stop[0], start[1] : stop[1]])
-    scale = (new / (stop - start))[:, None, None]
-    return (
-        np.asarray(part.resize((width, height), Image.Resampling.BILINEAR)),
-        (coordinates - start[:, None, None] + 0.5) * scale - 0.5,
-    )
+    height, width = np.ceil((stop - start) / factor).astype(int)
+    part = resize_images(image[None, start[0] : stop[0], start[1] : stop[1]], (height, width))[0]
+    scale = (part.shape / (stop - start))[:, None, None]
+    return part, (coordinates - start[:, None, None] + 0.5) * scale - 0.5

@@ -47,6 +47,7 @@ def read_arrays(
 
     Returns:
         `(count, height, width)` images, and a name for each or None if there are no labels.
+        Pixels that are not finite stay, as NaN, so that one bad probe does not stop the others.
     """
     variables = read_variables(path)
     try:
@@ -67,6 +68,10 @@ def read_variables(path: PathLike) -> Variables:
         except MemoryError:
             raise ValueError(f"{path} is over the limit of {MAX_ARRAY_BYTES >> 30} GiB") from None
         except Exception as error:  # Both loaders raise many kinds on damaged input.
+            if "allow_pickle" in str(error):
+                raise ValueError(
+                    f"{path} holds pickled objects, which are unsafe to load: save plain arrays"
+                ) from error
             cause = why_unreadable(head, "a MATLAB or .npz file")
             raise ValueError(f"{path} {cause} ({error})") from error
     return dict(_flatten(contents))
@@ -126,6 +131,7 @@ def faces_in(
     if shape is not None:
         check_size(shape)
     name = _images_variable(variables, images_variable, role)
+    shape = shape or _stated_shape(variables, variables[name])
     labels = _labels(variables, name, labels_variable, shape)
     images = unpack(
         grey_levels(variables[name]),
@@ -134,6 +140,14 @@ def faces_in(
         column_major=_is_matlab(path),
     )
     return images, None if labels is None else [_as_name(label) for label in labels.tolist()]
+
+
+def _stated_shape(variables: Variables, images: np.ndarray) -> Size | None:
+    """The file's own `height` and `width`, if they fit its flattened images."""
+    sides = [variables.get(name) for name in ("height", "width")]
+    numbers = [int(s) for s in sides if s is not None and not s.ndim and s.dtype.kind in "iu"]
+    fits = len(numbers) == 2 and images.ndim <= 2 and math.prod(numbers) in images.shape
+    return (numbers[0], numbers[1]) if fits else None
 
 
 def _narrowed(names: list[str], *patterns: str | None) -> list[str]:

@@ -102,6 +102,8 @@ def _no_wider(path: PathLike, rows: Rows, width: int) -> Rows:
 
 
 def _number(text: str, where: str) -> float:
+    if re.fullmatch(r"[1-9][.,]\d{3}", text):
+        raise ValueError(f"{where}: {text!r} may mark thousands or decimals: write it without")
     try:
         number = float(text.replace(",", "."))
     except ValueError:

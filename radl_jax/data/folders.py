@@ -16,16 +16,21 @@ _IMAGE_SUFFIX = re.compile(
 _CLUTTER = ("__macosx", "@eadir", "$recycle.bin")
 
 
+def _hidden(path: Path) -> bool:
+    return path.name.startswith(".") or path.name.lower() in _CLUTTER
+
+
 def walk(folder: Path, ancestors: frozenset[Path] = frozenset()) -> Iterator[Path]:
     """The files under a folder that are not hidden, by name. Links are followed, but not loops."""
-    if (real := folder.resolve()) in ancestors:
+    real = folder.resolve()
+    if any(ancestor.is_relative_to(real) for ancestor in ancestors):
         return
     for path in sorted(folder.iterdir(), key=lambda path: path.name):
-        if path.name.startswith(".") or path.name.lower() in _CLUTTER:
+        if _hidden(path):
             continue
         if path.is_dir():
             yield from walk(path, ancestors | {real})
-        else:
+        elif path.is_file() or not path.exists():  # A dead link is reported; a pipe would hang.
             yield path
 
 
@@ -78,8 +83,12 @@ def list_people(folder: PathLike) -> list[tuple[str, Path]]:
     """Each image under a folder with its person's name.
 
     An image in a subfolder, at any depth, takes the name of that subfolder. An image directly in
-    the folder takes its own name, less the extension.
+    the folder takes its own name, less the extension. An empty subfolder is refused, since its
+    person would be missing in silence.
     """
+    for path in Path(folder).glob("*/"):
+        if path.is_dir() and not _hidden(path) and next(walk(path), None) is None:
+            raise ValueError(f"{path} is empty: add that person's images, or remove the folder")
     people = []
     for path in list_images(folder):
         first, *rest = path.relative_to(folder).parts or (path.name,)

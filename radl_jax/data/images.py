@@ -51,6 +51,8 @@ def _decode(stream: BinaryIO) -> np.ndarray:
         raise ValueError(why_unreadable(stream.read(64), "an image")) from None
     except Exception as error:  # Pillow's decoders raise many kinds on damaged input.
         raise ValueError(f"is truncated or damaged ({error})") from error
+    if values.dtype.kind == "f" and not np.isfinite(values).all():
+        raise ValueError("has pixels that are NaN or infinite")
     return grey_levels(values)
 
 
@@ -76,26 +78,33 @@ def grey_levels(values: np.ndarray) -> np.ndarray:
 
     Files seldom state their real range: cameras put 10 to 14 bits in 16, and floats run to 1 or
     to 255. So 8-bit values that were widened are restored exactly, others are scaled by the
-    smallest usual depth that holds them, and signed ones are stretched over the scale.
+    smallest usual depth that holds them, and signed ones are stretched over the scale. A float's
+    slight overshoot, as bicubic resizing leaves, is clipped. Values that are not finite become NaN.
     """
     if values.dtype == np.uint8:
         return values
+    values = values.astype(np.result_type(values, np.float32))
+    finite = np.isfinite(values)
+    values[~finite] = 0
+    black, white = _real_range(values)
+    values[~finite] = np.nan
+    values -= black
+    values /= (white - black) / 255
+    return values.clip(0, 255).astype(np.float32, copy=False)
+
+
+def _real_range(values: np.ndarray) -> tuple[float, float]:
     low, high = float(values.min()), float(values.max())
-    if not np.isfinite([low, high]).all():
-        raise ValueError("has pixels that are NaN or infinite")
-    if low < 0:
-        return ((values - np.float64(low)) * (255 / (high - low or 1))).astype(np.float32)
-    if high <= 1 and values.dtype.kind in "fb":
-        white = 1.0
-    elif high <= 255:
-        white = 255
-    elif high < 2**16 and not (values % 257).any():
-        white = 255 * 257
-    elif high < 2**16 and not (values % 256).any():
-        white = 255 * 256
-    else:
-        white = next((2**bits - 1 for bits in (10, 12, 14, 16) if high < 2**bits), high)
-    return (values / np.float64(white / 255)).astype(np.float32)
+    if low < -0.2 * max(high, 0):
+        return low, max(high, 0)
+    if high <= 1.2:
+        return 0, 1
+    if high <= 1.2 * 255 and (high <= 255 or (values % 1).any()):
+        return 0, 255
+    for widening in (257, 256):
+        if high < 2**16 and not (values % widening).any():
+            return 0, 255 * widening
+    return 0, next((2**bits - 1 for bits in (10, 12, 14, 16) if high < 2**bits), high)
 
 
 def resize_images(images: np.ndarray, size: Size | None) -> np.ndarray:
@@ -108,7 +117,8 @@ def resize_images(images: np.ndarray, size: Size | None) -> np.ndarray:
     check_size(size)
     resized = np.empty((len(images), *size), np.float32)
     for out, image in zip(resized, images, strict=True):
-        out[:] = as_pillow(image).resize((size[1], size[0]), Image.Resampling.BILINEAR)
+        picture = Image.fromarray(np.asarray(image, np.float32))  # So that nothing is rounded.
+        out[:] = np.asarray(picture.resize(size[::-1], Image.Resampling.BILINEAR))
     return resized
 
 
@@ -116,11 +126,6 @@ def check_size(size: Size) -> None:
     """Refuses anything but a positive `(height, width)`."""
     if len(size) != 2 or min(size) < 1:
         raise ValueError(f"`size` must be a positive (height, width), got {size}")
-
-
-def as_pillow(image: np.ndarray) -> Image.Image:
-    """The array as a floating-point image, which Pillow resamples without rounding."""
-    return Image.fromarray(np.asarray(image, np.float32))
 
 
 def as_bytes(images: np.ndarray) -> np.ndarray:

@@ -53,7 +53,7 @@ def _face_shaped(height: int, width: int) -> bool:
 
 
 def _sample(images: np.ndarray) -> np.ndarray:
-    return images[:: math.ceil(len(images) / _EVIDENCE)].astype(np.float32)
+    return np.nan_to_num(images[:: math.ceil(len(images) / _EVIDENCE)].astype(np.float32))
 
 
 def _roughness(images: np.ndarray) -> float:

@@ -57,6 +57,10 @@ def _read_packed(path: Path) -> Database:
     The order is taken to be that of the names. The pixels can confirm where the disguises are,
     and must; they cannot confirm which session comes first, nor that the men do.
     """
+    if not arrays.is_array_file(path):
+        raise ValueError(
+            f"{path} is not the AR database: expected a folder, or a .mat or .npz file"
+        )
     variables = arrays.read_variables(path)
     unfit = ValueError(
         f"{path} cannot serve as AR: that takes one labelled array with all 26 images of every "
@@ -71,6 +75,8 @@ def _read_packed(path: Path) -> Database:
         rows[label].append(row)
     if len(rows) % 2 or {len(found) for found in rows.values()} != {len(SHOTS)}:
         raise unfit
+    if np.isnan(images).any():
+        raise ValueError(f"{path} has pixels that are NaN or infinite")
     images = as_bytes(images[np.array(list(rows.values()))])
     if not _disguises_in_place(images.mean(axis=0)):
         raise ValueError(

@@ -47,7 +47,8 @@ def read_multi_pie(path: PathLike, eyes: PathLike | None = None, *, size: Size =
         if (subject, shot) not in index
     ]
     common.refuse_missing(path, missing)
-    if eyes is None and not (eyes := Path(path, EYE_FILE)).exists():
+    eyes = eyes or Path(path, EYE_FILE)
+    if not Path(eyes).exists():
         raise ValueError(
             f"Multi-PIE is not cropped, and needs a CSV of eye positions: {eyes} is absent"
         )

@@ -66,12 +66,13 @@ def off_axis(shots: np.ndarray) -> np.ndarray:
     return np.degrees(np.arccos(np.cos(angles).prod(axis=1)))
 
 
-def _subsets(database: Database) -> np.ndarray:
+def subsets(database: Database) -> np.ndarray:
+    """Each image's subset, from 1 for nearly frontal light to 5 for grazing light."""
     return 1 + np.searchsorted([12, 26, 52, 78], off_axis(database.shots))
 
 
 def _variations(database: Database) -> np.ndarray:
-    return np.array([f"subset {subset}" for subset in _subsets(database)])
+    return np.array([f"subset {subset}" for subset in subsets(database)])
 
 
 def read_yaleb(path: PathLike) -> Database:
@@ -134,8 +135,8 @@ def yaleb_occlusion(
     """
     common.require(database, LAYOUT.name)
     common.check_choice("subset", subset, (3, 4, 5))
-    subsets = _subsets(database)
-    split = common.split_of(database, subsets <= 2, subsets == subset, _variations(database))
+    groups = subsets(database)
+    split = common.split_of(database, groups <= 2, groups == subset, _variations(database))
     split = common.resized(split._replace(masks=None), size)
     occluder = generated_texture(seed) if occluder is None else occluder
     images, masks = occlude(np.asarray(split.probes.samples), occluder, level=level, seed=seed)
