@@ -24,6 +24,8 @@ from typing import Any
 import jax
 from absl import flags
 
+from radl_jax import data, evaluation, features, methods, output
+
 Parser = Callable[[str], Any]
 
 
@@ -107,6 +109,57 @@ def new_flags() -> flags.FlagValues:
     flags.DEFINE_bool("traceback", False, "Show where an error was raised.", values)
     flags.DEFINE_bool("help", False, "Show this help.", values, short_name="h")
     return values
+
+
+def experiment_flags(
+    default_methods: str, *, sizes: str | None = None, atoms: str | None = None
+) -> flags.FlagValues:
+    """The flags of every experiment. `atoms` words the default of a protocol that has any."""
+    values = new_flags()
+    define(values, "data_dir", None, path, "The database; without it, faces are rendered.")
+    names = f"From {', '.join(methods.NAMES)}, or your own module:attribute."
+    define(values, "methods", default_methods, list_of(str), names)
+    define(values, "max_probes", None, number(int, 1), "Classify a sample of this many a row.")
+    kinds = f"From {', '.join(features.BY_NAME)}."
+    define(values, "features", None, list_of(one_of(features.BY_NAME)), kinds)
+    define(values, "sizes", sizes, list_of(size), "Image sizes, each HEIGHTxWIDTH.")
+    define(values, "lam", None, list_of(number(float)), "Weights of the penalty on the code.")
+    define(values, "tau", None, list_of(number(float, 0.01, 1)), "Shares of features trusted.")
+    define(values, "eta", None, list_of(number(float)), "Weights of the class term in learning.")
+    if atoms:
+        text = f"Sizes of the auxiliary dictionary; by default {atoms}."
+        define(values, "atoms", None, list_of(number(int)), text)
+    flags.DEFINE_bool("resume", False, "Go on from the rows that --out_dir holds.", values)
+    return values
+
+
+def options(values: flags.FlagValues, program: str) -> evaluation.Options:
+    """What `experiment_flags` ask for, with the methods loaded and the folder checked."""
+    if values.resume and (values.overwrite or not values.out_dir):
+        raise ValueError("--resume needs --out_dir, and excludes --overwrite")
+    reuse, advice = values.resume or values.overwrite, "--resume or --overwrite"
+    asked = recorded(values)
+    swept = ("features", "sizes", "atoms", "lam", "tau", "eta")
+    return evaluation.Options(
+        methods={name: methods.find(name) for name in values.methods},
+        folder=output.choose_folder(
+            values.out_dir, program, evaluation.FILES, reuse=reuse, advice=advice
+        ),
+        wishes={name.replace("sizes", "size"): asked[name] for name in swept if asked.get(name)},
+        max_probes=values.max_probes,
+        seed=values.seed,
+        resume=values.resume,
+        flags=asked,
+    )
+
+
+def database(
+    values: flags.FlagValues,
+    read: Callable[[Path], data.Database],
+    render: Callable[[int], data.Database],
+) -> data.Database:
+    """The database at --data_dir, or rendered faces if the flag was left out."""
+    return read(values.data_dir) if values.data_dir else render(values.seed)
 
 
 def parse(values: flags.FlagValues, arguments: Sequence[str]) -> None:

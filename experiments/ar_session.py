@@ -1,0 +1,76 @@
+"""RADL's Table II and Figs. 7, 8, 9 and 12: AR, with one gallery image a subject.
+
+Lists are comma-separated, and are swept. The features are gabor_sqrt by default.
+"""
+
+from absl import flags
+
+from experiments import common
+from radl_jax import data, evaluation
+from radl_jax.evaluation import published
+
+FLAGS = common.experiment_flags("src,esrc,rsc,radl_no_dl,radl", atoms="26")
+common.define(FLAGS, "folds", "4", common.list_of(common.number(int, 0, 4)), "External fifths.")
+common.define(FLAGS, "sessions", "1,2", common.list_of(common.number(int, 1, 2)), "Of the probes.")
+common.define(FLAGS, "shift", "0", common.list_of(common.number(int, 0, 60)), "Moves the probes.")
+common.define(FLAGS, "external_dir", None, common.path, "Another database to learn from.")
+common.define(FLAGS, "eyes", None, common.path, "Eye positions, if that database is Multi-PIE.")
+flags.DEFINE_bool("strangers", False, "Enrol half of the subjects; pool the sessions.", FLAGS)
+
+_STRANGERS = (
+    "accepted: the percentage of enrolled subjects' probes named rightly and accepted at the "
+    "threshold that accepts 1% of strangers' probes. carried: the same with the threshold set on "
+    "half of the strangers; let in: the percentage of the other half's probes that it accepts."
+)
+_STAND_IN = "The external faces are from {}, a stand-in for the paper's Multi-PIE."
+
+
+def main() -> None:
+    options = common.options(FLAGS, "ar_session")
+    if FLAGS.strangers and FLAGS.sessions != (1, 2):
+        raise ValueError("--strangers pools both sessions: leave --sessions out")
+    if FLAGS.eyes and not FLAGS.external_dir:
+        raise ValueError("--eyes describes --external_dir, which is not given")
+    ar = source = common.database(FLAGS, data.read_ar, data.render_ar)
+    borrowed = None
+    if FLAGS.external_dir:
+        source = data.read_database(FLAGS.external_dir, FLAGS.eyes)
+        borrowed = data.external_from(source, ar, seed=FLAGS.seed)
+
+    def split(external: str, fold: int, shift: int, session: int | str) -> data.Split:
+        own = data.ar_session(
+            ar,
+            fold=fold,
+            session=None if FLAGS.strangers else int(session),
+            strangers=FLAGS.strangers,
+            shift=shift,
+            seed=FLAGS.seed,
+        )
+        synthetic = own.synthetic or source.synthetic
+        return own._replace(external=borrowed or own.external, synthetic=synthetic)
+
+    stand_in = source.name not in ("AR", "Multi-PIE")
+    experiment = evaluation.Experiment(
+        title="AR, one gallery image a subject",
+        database=ar,
+        conditions={
+            "external": [source.name],
+            "fold": FLAGS.folds,
+            "shift": FLAGS.shift,
+            "session": ["both"] if FLAGS.strangers else FLAGS.sessions,
+        },
+        split=split,
+        usual={"features": ["gabor_sqrt"], "atoms": [26]},
+        pixel_size=(38, 28),
+        published=published.table_ii,
+        source=published.SOURCE_II,
+        averaged=("fold",),
+        figures={"atoms": "Dictionary size (RADL's Fig. 7)", "size": "Image size (RADL's Fig. 8)"},
+        showcase={"fold": FLAGS.folds[-1]},
+        notes=(_STRANGERS,) * FLAGS.strangers + (_STAND_IN.format(source.name),) * stand_in,
+    )
+    evaluation.run(experiment, options)
+
+
+if __name__ == "__main__":
+    common.run(main, FLAGS)

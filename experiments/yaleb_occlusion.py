@@ -1,0 +1,45 @@
+"""MEC's Figs. 3 and 4: Extended Yale B under harsh light, behind a block.
+
+Lists are comma-separated, and are swept. Every method gets the images at --sizes.
+"""
+
+import functools
+
+from experiments import common
+from radl_jax import data, evaluation
+
+FLAGS = common.experiment_flags("mec", sizes="96x84")
+common.define(FLAGS, "subsets", "3,4,5", common.list_of(common.number(int, 3, 5)), "Of the probes.")
+common.define(
+    FLAGS,
+    "levels",
+    "0,10,20,30,40,50,60,70,80,90",
+    common.list_of(common.number(int, 0, 100)),
+    "The percentages of a probe that the block covers.",
+)
+common.define(FLAGS, "occluder", None, common.path, "The block; by default a generated texture.")
+
+
+def main() -> None:
+    options = common.options(FLAGS, "yaleb_occlusion")
+    occluder = data.read_image(FLAGS.occluder) if FLAGS.occluder else None
+    yaleb = common.database(FLAGS, data.read_yaleb, data.render_yaleb)
+    block = FLAGS.occluder.name if FLAGS.occluder else "a generated texture"
+    experiment = evaluation.Experiment(
+        title="Extended Yale B, behind a block",
+        database=yaleb,
+        conditions={"size": FLAGS.sizes, "subset": FLAGS.subsets, "level": FLAGS.levels},
+        split=functools.partial(data.yaleb_occlusion, yaleb, occluder=occluder, seed=FLAGS.seed),
+        usual={"features": ["pixel"]},
+        tau={"rsc": 0.7},
+        averaged=("subset", "level"),
+        figures={"level": "Occlusion (MEC's Fig. 4)"},
+        showcase={"level": min(FLAGS.levels, key=lambda level: abs(level - 60))},
+        draw_rounds=True,
+        notes=(f"The block is {block}. The paper's is the mandrill, and its results are plots.",),
+    )
+    evaluation.run(experiment, options)
+
+
+if __name__ == "__main__":
+    common.run(main, FLAGS)

@@ -1,0 +1,207 @@
+"""What an experiment declares, and the rows and distinct computations that follow from it."""
+
+import dataclasses
+import hashlib
+import itertools
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from radl_jax import data, methods
+from radl_jax.methods.interface import feature_vector
+
+Row = dict[str, Any]
+Axes = Mapping[str, Sequence[Any]]
+
+_SHOWN_PER_METHOD = 3
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Experiment:
+    """A protocol, the axes along which it varies, and the paper's figures of it.
+
+    Attributes:
+        title: The heading of the table and the report.
+        database: The faces from which the probes come.
+        conditions: The values of each argument of `split`. All combinations are run.
+        split: Maps one value of each condition, by keyword, to a `data.Split`.
+        usual: The paper's "features" and "atoms", for the methods that take any features, unless
+            the user asks for others.
+        pixel_size: The paper's size for pixel and IGO features.
+        tau: The τ of some methods in this experiment, by name.
+        published: The paper's accuracy for a row, or None where its text gives none.
+        source: What a reader must know of those accuracies.
+        averaged: The conditions over which means are reported too.
+        figures: The caption of the plot along an axis, where it is one of the paper's figures.
+        showcase: The conditions whose probes the report pictures.
+        draw_rounds: Whether the report draws MEC's Fig. 3.
+        notes: What a reader of the figures must know.
+    """
+
+    title: str
+    database: data.Database
+    conditions: Axes
+    split: Callable[..., data.Split]
+    usual: Axes
+    pixel_size: tuple[int, int] | None = None
+    tau: Mapping[str, float] = dataclasses.field(default_factory=dict)
+    published: Callable[[Row], float | None] = lambda row: None
+    source: str = ""
+    averaged: tuple[str, ...] = ()
+    figures: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    showcase: Row = dataclasses.field(default_factory=dict)
+    draw_rounds: bool = False
+    notes: tuple[str, ...] = ()
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Options:
+    """What the user asks of an experiment.
+
+    Attributes:
+        methods: The methods to run, by name.
+        folder: Where the results go.
+        wishes: The values to sweep, by field of `methods.Settings`. One that the experiment has
+            as a condition is left to it.
+        max_probes: The most probes that a row classifies; None takes all.
+        seed: The seed of every random choice.
+        resume: Whether to go on from the rows that `folder` holds.
+        flags: The command line, for `results.json`.
+    """
+
+    methods: Mapping[str, methods.Method]
+    folder: Path
+    wishes: Axes = dataclasses.field(default_factory=dict)
+    max_probes: int | None = None
+    seed: int = 0
+    resume: bool = False
+    flags: Row = dataclasses.field(default_factory=dict)
+
+
+class Training(NamedTuple):
+    """All on which a model depends. `faces` is a digest of those that the method looks at."""
+
+    method: str
+    settings: methods.Settings
+    faces: str
+
+
+class Task(NamedTuple):
+    """One computation, which fills every row that has its `key`: a model on a split's probes."""
+
+    key: str
+    training: Training
+    condition: Row
+    probes: int
+    shown: bool
+
+
+class Plan(NamedTuple):
+    """An experiment, laid out before any work.
+
+    Attributes:
+        cells: Each row's axes and settings, with the key of its task.
+        tasks: The distinct computations; those that share a model are adjacent.
+        swept: The axes that take more than one value.
+        fingerprints: By a task's key, those of the images it trains on and of its probes.
+        synthetic: Whether any face is rendered.
+    """
+
+    cells: list[tuple[Row, str]]
+    tasks: list[Task]
+    swept: tuple[str, ...]
+    fingerprints: dict[str, tuple[list[bytes], list[bytes]]]
+    synthetic: bool
+
+
+def combinations(axes: Axes) -> list[Row]:
+    """Every choice of one value an axis. The last axis changes fastest."""
+    return [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
+
+
+def fingerprints(images: Any) -> list[bytes]:
+    """A digest of each image, by which it is known again in another split."""
+    form = f"{images.dtype}{images.shape[1:]}".encode()
+    return [hashlib.sha256(form + image.tobytes()).digest()[:16] for image in np.asarray(images)]
+
+
+def split_for(experiment: Experiment, options: Options, condition: Row) -> data.Split:
+    """The faces of one condition, with as many probes as the user asked for."""
+    return data.sample_probes(experiment.split(**condition), options.max_probes, options.seed)
+
+
+def _digest(*parts: Any) -> str:
+    digest = hashlib.sha256()
+    for leaf in jax.tree.leaves(parts):
+        digest.update(leaf.tobytes() if isinstance(leaf, np.ndarray) else repr(leaf).encode())
+    return digest.hexdigest()[:32]
+
+
+def _as_text(fields: Row) -> Row:
+    """The fields with their size, if any, written as on the command line."""
+    size = fields.get("size")
+    return fields | {"size": "{}x{}".format(*size)} if size else fields
+
+
+def _variants(
+    experiment: Experiment, options: Options, name: str, split: data.Split
+) -> list[tuple[Row, methods.Settings]]:
+    """The axes of each of a method's rows on one split, with the settings that they settle."""
+    method = options.methods[name]
+    takes_features = method.defaults.features is not None or method.describe is feature_vector
+    asked = {k: v for k, v in options.wishes.items() if k not in experiment.conditions}
+    variants = []
+    for wishes in combinations({**(experiment.usual if takes_features else {}), **asked}):
+        fixed = {"seed": options.seed, "num_classes": len(split.names)}
+        settings = methods.settle(method, **({"tau": experiment.tau.get(name)} | wishes | fixed))
+        if takes_features and not settings.size and settings.features in (None, "pixel", "igo"):
+            settings = dataclasses.replace(settings, size=experiment.pixel_size)
+        axes: Row = {"features": settings.features, "atoms": settings.atoms}
+        axes |= {"size": settings.size or split.probes.samples.shape[1:]} | wishes
+        if settings.features is None and "features" not in options.wishes:
+            axes["features"] = None
+        variants.append((axes, settings))
+    return variants
+
+
+def plan(experiment: Experiment, options: Options) -> Plan:
+    """Lays out the rows. Raises a ValueError if a split or a method makes no sense."""
+    cells, prints, synthetic = [], {}, False
+    groups: dict[Training, list[Task]] = {}
+    shown = dict.fromkeys(options.methods, 0)
+    for condition in combinations(experiment.conditions):
+        split = split_for(experiment, options, condition)
+        synthetic |= split.synthetic
+        if not (split.probes.labels >= 0).any():
+            raise ValueError(f"no probe of an enrolled subject is left for {_as_text(condition)}")
+        gallery, probes = fingerprints(split.gallery.samples), fingerprints(split.probes.samples)
+        outside = split.external[:2] if split.external else ()
+        external = [mark for faces in outside for mark in fingerprints(faces.samples)]
+        enrolled = _digest(gallery, split.gallery.labels, split.names)
+        taught = _digest(enrolled, external, [faces.labels for faces in outside])
+        tested = _digest(probes, split.probes.labels, split.files)
+        for name, method in options.methods.items():
+            if method.needs_external and not external:
+                raise ValueError(
+                    f"--methods: {name} learns from external faces, and this protocol has none"
+                )
+            for axes, settings in _variants(experiment, options, name, split):
+                training = Training(name, settings, taught if method.learn else enrolled)
+                key = _digest(repr(training), tested, split.synthetic)
+                settled = {k: v for k, v in vars(settings).items() if v is not None}
+                row = {"method": name} | axes | condition | {"settings": _as_text(settled)}
+                cells.append((_as_text(row), key))
+                if key in prints:
+                    continue
+                prints[key] = (gallery + external if method.learn else gallery, probes)
+                show = experiment.showcase.items() <= condition.items()
+                show &= shown[name] < _SHOWN_PER_METHOD
+                shown[name] += show
+                task = Task(key, training, condition, len(probes), show)
+                groups.setdefault(training, []).append(task)
+    asked = {**experiment.usual, **options.wishes, **experiment.conditions}
+    swept = tuple(a for a in asked if len(asked[a]) > 1 and len({row[a] for row, _ in cells}) > 1)
+    return Plan(cells, list(itertools.chain(*groups.values())), swept, prints, synthetic)

@@ -1,0 +1,78 @@
+import importlib
+import sys
+
+import pytest
+
+from experiments import ar_session, common
+
+_QUICK = "--methods=tests.evaluation.toys:nearest"
+BINARIES = (
+    "ar_session",
+    "yaleb_lighting",
+    "cas_peal",
+    "multi_pie",
+    "yaleb_occlusion",
+    "ar_disguise",
+)
+
+
+@pytest.fixture
+def launch(monkeypatch, tmp_path):
+    """Runs a binary as its `__main__` does, but leaves JAX's settings alone."""
+    monkeypatch.setattr(common, "_cache_compilations", lambda: None)
+    monkeypatch.chdir(tmp_path)
+
+    def run(binary, *arguments):
+        monkeypatch.setattr(sys, "argv", ["binary", *arguments])
+        common.run(binary.main, binary.FLAGS)
+
+    return run
+
+
+@pytest.mark.parametrize("name", BINARIES)
+def test_help_lists_every_flag(launch, capsys, name):
+    binary = importlib.import_module(f"experiments.{name}")
+    launch(binary, "--help")
+    shown = capsys.readouterr().out.replace("[no]", "")
+    assert all(f"--{flag}:" in shown for flag in binary.FLAGS if flag != "h")
+    assert {"data_dir", "methods", "max_probes", "lam", "resume", "seed"} <= set(binary.FLAGS)
+
+
+@pytest.mark.parametrize("name", BINARIES)
+@pytest.mark.parametrize("folder", ["absent", "."])
+def test_a_wrong_data_dir_never_falls_back(launch, tmp_path, name, folder):
+    binary = importlib.import_module(f"experiments.{name}")
+    with pytest.raises(SystemExit, match=f"^error: .*{folder}"):
+        launch(binary, f"--data_dir={folder}", _QUICK)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    "flag",
+    [
+        *("--data_dir=", "--folds=5", "--folds=1,,2", "--sessions=3", "--atoms=-1", "--atoms=1.5"),
+        *("--lam=nan", "--lam=inf", "--tau=0", "--tau=1.5", "--sizes=38", "--sizes=0x0"),
+        *("--features=sift", "--max_probes=0", "--seed=-1", "--shift=-1", "--typo=1", "stray"),
+        *("--resume", "--eyes=eyes.csv"),
+    ],
+)
+def test_a_bad_flag_stops_with_one_line_that_names_it(launch, flag):
+    with pytest.raises(SystemExit) as stop:
+        launch(ar_session, _QUICK, flag)
+    assert flag.strip("-").split("=")[0] in stop.value.code
+    assert "\n" not in stop.value.code
+
+
+def test_methods_and_output_are_checked_before_the_data(launch, tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(SystemExit, match="unknown method 'nope'"):
+        launch(ar_session, "--data_dir=absent", "--methods=nope")
+    with pytest.raises(SystemExit, match="cannot write file/out"):
+        launch(ar_session, "--data_dir=absent", "--out_dir=file/out", _QUICK)
+
+
+def test_lists_are_parsed_and_flags_start_afresh():
+    common.parse(ar_session.FLAGS, ["--sizes=38x28, 14X11,38x28", "--lam=1e-3,0"])
+    assert (ar_session.FLAGS.sizes, ar_session.FLAGS.lam) == (((38, 28), (14, 11)), (1e-3, 0))
+    common.parse(ar_session.FLAGS, [])
+    assert (ar_session.FLAGS.sizes, ar_session.FLAGS.folds) == (None, (4,))
