@@ -13,7 +13,7 @@ from radl_jax.data.rendering.studio import Shot, photograph
 from radl_jax.data.splits import Split, external_from_people
 from radl_jax.faces import Faces
 
-_SESSION_DRIFT = 0.5
+_SESSION_DRIFT = 0.55
 _FRONT, _LEFT, _RIGHT = (0, 15, 0.55), (-65, 10, 0.8), (65, 10, 0.8)
 _AR_SESSION = (
     *(Shot(expression=name) for name in ("neutral", "smile", "frown", "scream")),
@@ -75,7 +75,7 @@ def render_ar(seed: int = 0, subjects: int = 100, *, size: Size = ar.SIZE) -> Da
 def render_yaleb(seed: int = 0, subjects: int = 38, *, size: Size = (96, 84)) -> Database:
     """Rendered faces under Extended Yale B's 64 lights, in its crop at half its resolution."""
     shots = {
-        code: Shot(((*yaleb.light_angles(code), 1.1),), ambient=0.05, unsteadiness=0.5)
+        code: Shot(((*yaleb.light_angles(code), 1.1),), ambient=0.14, unsteadiness=0.4)
         for code in yaleb.SHOTS
     }
     names = yaleb.subject_names(subjects)

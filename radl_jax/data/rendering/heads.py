@@ -63,9 +63,9 @@ _PART = np.array([part for part, (_, _, blobs) in enumerate(_PARTS.values()) for
 _MIDDLE, _STRENGTH = np.array([part[:2] for part in _PARTS.values()])[_PART].T
 
 # The controls of a part: drop, log width, log thickness, added strength, and curl.
-_SPREAD = np.array([0.022, 0.09, 0.15, 0.2, 0.12])
+_SPREAD = np.array([0.035, 0.12, 0.2, 0.25, 0.15])
 _STILL = ("eye", "lid", "teeth", "gape")
-_MARKS = 36
+_MARKS = 96
 
 EXPRESSIONS: dict[str, dict[str, tuple[float, ...]]] = {
     "neutral": {},
@@ -127,7 +127,7 @@ def inside(distance: np.ndarray, sharpness: float = 30) -> np.ndarray:
 def _blobs(heads: Heads, expression: str, rng: np.random.Generator) -> np.ndarray:
     """Every head's blobs, `(6, count, blobs)`."""
     pose = np.array([EXPRESSIONS[expression].get(part, (0,) * 5) for part in _PARTS])
-    spread = _SPREAD * np.where(np.isin(list(_PARTS), _STILL), 0.35, 1)[:, None]
+    spread = _SPREAD * np.where(np.isin(list(_PARTS), _STILL), 0.3, 1)[:, None]
     controls = heads.controls * spread + pose * rng.uniform(0.7, 1.2, (len(heads.outline), 1, 1))
     controls[:, -1, 3] = (heads.controls[:, -1, 3] - 0.6).clip(0, 1)
     drop, wide, thick, added, curl = np.moveaxis(controls[:, _PART], -1, 0)
@@ -145,9 +145,9 @@ def _blobs(heads: Heads, expression: str, rng: np.random.Generator) -> np.ndarra
         ]
     )
     mark_x, mark_y, size = np.moveaxis(heads.places, -1, 0)
-    size, (bump, stain) = 0.09 * np.exp(0.6 * size), np.moveaxis(heads.marks, -1, 0)
+    size, (bump, stain) = 0.07 * np.exp(0.5 * size), np.moveaxis(heads.marks, -1, 0)
     marks = np.stack(
-        [0.5 * mark_x, 0.4 + 0.65 * mark_y, size, size, 0.05 * size * bump, 0.06 * stain]
+        [0.5 * mark_x, 0.4 + 0.65 * mark_y, size, size, 0.07 * size * bump, 0.08 * stain]
     )
     mirror = np.array([-1, 1, 1, 1, 1, 1])[:, None, None]
     return np.concatenate([half, half * mirror, marks], axis=2)
@@ -169,7 +169,7 @@ def surface(
     Each head is turned a little, at random, which moves its features against its outline.
     """
     blob_x, blob_y, width, height, bump, stain = _blobs(heads, expression, rng).astype(np.float32)
-    roll, yaw = 0.018 * rng.standard_normal((2, len(x), 1), np.float32)
+    roll, yaw = 0.013 * rng.standard_normal((2, len(x), 1), np.float32)
     turned_x = blob_x - roll * blob_y + yaw * (1 - blob_x**2)
     columns = _bells(x[:, 0], turned_x, width)
     rows = _bells(y[..., 0], blob_y + roll * blob_x, height).transpose(0, 2, 1)

@@ -40,14 +40,14 @@ def photograph(
     rows = (np.arange(size[0], dtype=np.float32)[:, None] - eyes[1]) * pixel
     # Windows onto one run of sensor noise cost far less than fresh numbers for every pixel.
     noise = np.lib.stride_tricks.sliding_window_view(
-        1.5 * rng.standard_normal(2 * images[0].size, np.float32), images[0].size
+        0.8 * rng.standard_normal(2 * images[0].size, np.float32), images[0].size
     )
     step = max(1, _PIXELS_A_BATCH // images[0].size)
     for start in range(0, count, step):
         batch = slice(start, start + step)
         sitters = drifted(heads.take(batch), 0.2 * shot.unsteadiness, rng)
         luck = rng.standard_normal((8, len(sitters.outline), 1, 1), np.float32)
-        right, down, zoom = 0.012 * shot.unsteadiness * luck[:3]
+        right, down, zoom = 0.009 * shot.unsteadiness * luck[:3]
         x, y = columns * (1 + zoom) + right, rows * (1 + zoom) + down
         depth, albedo = surface(sitters, shot.expression, x, y, rng)
         light = _illumination(depth, shot, pixel)
