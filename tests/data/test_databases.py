@@ -87,6 +87,15 @@ def test_a_wrong_folder_says_what_was_expected_and_found(read, tmp_path):
         read(tmp_path / "absent")
 
 
+def test_one_odd_size_is_resized_but_uncropped_images_are_refused(small_ar, tmp_path):
+    folder = data.write_database(small_ar, tmp_path / "odd")
+    Image.new("L", (4, 5)).save(folder / small_ar.files[0])
+    np.testing.assert_array_equal(data.read_ar(folder).images[1:], small_ar.images[1:])
+    wide = data.write_database(small_ar._replace(images=small_ar.images.mT), tmp_path / "wide")
+    with pytest.raises(ValueError, match="expected the cropped version"):
+        data.read_ar(wide)
+
+
 def test_writing_never_overwrites(small_ar, tmp_path):
     (tmp_path / "m-001-01.pgm").write_text("precious")
     with pytest.raises(ValueError, match="not empty"):

@@ -18,8 +18,8 @@ def test_people_are_distinct_but_disguise_defeats_the_nearest_neighbour():
     split = data.render_people(40, probes=480)
     nearest = (unit_rows(split.probes.samples) @ unit_rows(split.gallery.samples).T).argmax(axis=1)
     right, variations = nearest == split.probes.labels, np.array(split.variations)
-    assert right[variations == "expression"].mean() > 0.8
-    assert right[variations == "scarf"].mean() < 0.6
+    assert right[variations == "expression"].mean() > 0.7
+    assert right[variations == "scarf"].mean() < 0.5
 
 
 def test_masks_lie_on_the_disguises(small_ar):

@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+import statistics
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -90,8 +91,13 @@ def _lacks(source: PathLike, missing: Sequence[str], what: str) -> str:
 
 
 def read_cropped(paths: Sequence[Path]) -> np.ndarray:
-    """Images that were cropped alike, as uint8 at the size of the first."""
-    size = read_image(paths[0]).shape
+    """Images that were cropped alike, as uint8 at the size that most of a sample have."""
+    size = statistics.mode(read_image(path).shape for path in paths[:: 1 + len(paths) // 9])
+    if size[1] > size[0]:
+        raise ValueError(
+            f"{paths[0]} and its like are {size[1]} wide and {size[0]} high: "
+            "expected the cropped version of the database"
+        )
     images = np.empty((len(paths), *size), np.uint8)
     for out, path in zip(images, paths, strict=True):
         out[:] = as_bytes(read_image(path, size))
