@@ -1,7 +1,11 @@
 """Array helpers that the numerical core shares."""
 
+import math
+from typing import Any
+
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
@@ -24,6 +28,12 @@ def floating(x: ArrayLike) -> Array:
     return x.astype(jnp.float64 if x.dtype == jnp.float64 else jnp.float32)
 
 
+def promoted(*trees: Any) -> tuple[Any, ...]:
+    """Pytrees of floating arrays, all at the widest type among them."""
+    dtype = jnp.result_type(*jax.tree.leaves(trees))
+    return jax.tree.map(lambda x: jnp.asarray(x, dtype), trees)
+
+
 def divide(a: ArrayLike, b: ArrayLike, otherwise: ArrayLike = 0.0) -> Array:
     """`a / b`, or `otherwise` where `b` is zero, with a finite derivative there."""
     zero = jnp.equal(b, 0)
@@ -40,6 +50,20 @@ def unit(x: Array) -> Array:
     peak = jax.lax.stop_gradient(jnp.max(jnp.abs(x), axis=-1, keepdims=True))
     x = divide(x, peak)  # so that the squares neither overflow nor vanish
     return divide(x, sqrt(jnp.sum(x * x, axis=-1, keepdims=True)))
+
+
+def select(condition: Array, a: Any, b: Any) -> Any:
+    """The pytree `a` if the condition holds, else `b`."""
+    return jax.tree.map(lambda x, y: jnp.where(condition, x, y), a, b)
+
+
+def check_number(
+    name: str, x: Any, low: float, high: float = math.inf, *, above: bool = False
+) -> None:
+    """Raises a ValueError unless `x` lies from (or `above`) low to high. Arrays and None pass."""
+    if isinstance(x, int | float | np.number) and not (low <= x <= high and (x > low or not above)):
+        limits = f"{'above' if above else 'at least'} {low} and at most {high}"
+        raise ValueError(f"`{name}` must be {limits.removesuffix(' and at most inf')}, got {x}")
 
 
 def check_shape(name: str, x: ArrayLike, **axes: int | None) -> None:

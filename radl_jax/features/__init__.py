@@ -7,7 +7,7 @@ from jax import Array
 
 from radl_jax.features.orientations import igo, orientation, orientation_field
 from radl_jax.features.resampling import pixels, resize
-from radl_jax.features.wavelets import gabor, gabor_magnitudes
+from radl_jax.features.wavelets import GABOR_GRID, gabor, gabor_magnitudes
 
 BY_NAME: dict[str, Callable[..., Array]] = {
     "pixel": pixels,
@@ -18,6 +18,7 @@ BY_NAME: dict[str, Callable[..., Array]] = {
 
 __all__ = [
     "BY_NAME",
+    "GABOR_GRID",
     "gabor",
     "gabor_magnitudes",
     "igo",

@@ -15,6 +15,7 @@ from radl_jax.features.resampling import Size, cell_means, resize
 
 _SIGMA = np.pi
 _SIZE = (82, 60)
+GABOR_GRID = (16, 12)
 
 
 def _filter_axis(length: int, k: np.ndarray, frequency: np.ndarray) -> np.ndarray:
@@ -57,7 +58,7 @@ def gabor(
     image: ArrayLike,
     *,
     size: Size | None = None,
-    grid: Size = (16, 12),
+    grid: Size = GABOR_GRID,
     scales: int = 3,
     orientations: int = 4,
     root: bool = False,

@@ -47,6 +47,10 @@ class Settings:
     tau: float | None = None
     eta: float | None = None
 
+    def numbers(self, *names: str) -> dict[str, Any]:
+        """Those of the named settings that have a value, as keyword arguments."""
+        return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
+
 
 class Prediction(NamedTuple):
     """What a method says of one probe.
@@ -69,6 +73,13 @@ class Prediction(NamedTuple):
 def feature_vector(image: Array, settings: Settings) -> Array:
     """The features that the settings name, or else the pixels."""
     return features.BY_NAME[settings.features or "pixel"](image, size=settings.size)
+
+
+def feature_maps(image: Array, settings: Settings) -> Array:
+    """`feature_vector` laid out over the image, as `(bands, rows, columns)`."""
+    on_grid = (settings.features or "pixel").startswith("gabor")
+    shape = features.GABOR_GRID if on_grid else settings.size or image.shape
+    return feature_vector(image, settings).reshape(-1, *shape)
 
 
 def keep_gallery(gallery: Faces, learned: Learned, settings: Settings) -> Faces:

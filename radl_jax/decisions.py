@@ -1,0 +1,59 @@
+"""From a code to a name."""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+
+from radl_jax.arrays import check_shape, dot
+
+
+def checked_labels(
+    name: str, labels: ArrayLike, count: int, num_classes: int | None = None
+) -> Array:
+    """`labels` as an array, after checking its shape, its type and, outside `jit`, its range."""
+    check_shape(name, labels, faces=count)
+    if not jnp.issubdtype(jnp.asarray(labels).dtype, jnp.integer):
+        raise ValueError(f"`{name}` must be integers, got {jnp.asarray(labels).dtype}")
+    if num_classes is not None and not isinstance(labels, jax.core.Tracer):
+        low, high = np.min(np.asarray(labels)), np.max(np.asarray(labels))
+        if low < 0 or high >= num_classes:
+            raise ValueError(f"`{name}` must lie in 0 to {num_classes - 1}, got {low} to {high}")
+    return jnp.asarray(labels)
+
+
+def class_energies(
+    target: Array, weights: Array, x: Array, atoms: Array, labels: Array, num_classes: int
+) -> Array:
+    """Σ weights·(target - δ_c(x) @ atoms)² for every class c; infinite for a class without atoms.
+
+    This is the square of RADL's eq. 13, and step 9 of MEC's Algorithm 1. Classes take turns, and
+    each reads a window of atoms that is little longer than the largest class.
+    """
+    order = jnp.argsort(labels)
+    edges = jnp.searchsorted(labels[order], jnp.arange(num_classes + 1))
+    starts, counts = edges[:-1], jnp.diff(edges)
+
+    def in_windows(size: int) -> Array:
+        @jax.checkpoint
+        def energy(place: tuple[Array, Array]) -> Array:
+            start, count = place
+            rows = order[start + jnp.arange(size)]
+            own = jnp.where(jnp.arange(size) < count, x[rows], 0)
+            return jnp.sum(weights * (target - dot(own, atoms[rows])) ** 2)
+
+        return jax.lax.map(energy, (starts, counts))
+
+    mean = -(-len(atoms) // num_classes)
+    sizes = sorted({mean, min(4 * mean, len(atoms)), len(atoms)})
+    windows = [functools.partial(in_windows, size) for size in sizes]
+    energies = jax.lax.switch(jnp.sum(jnp.max(counts) > jnp.array(sizes)), windows)
+    return jnp.where(counts > 0, energies, jnp.inf)
+
+
+def label_of(class_residuals: Array) -> Array:
+    """The class with the smallest residual, or -1 if that is not a finite number."""
+    return jnp.where(jnp.isfinite(jnp.min(class_residuals)), jnp.argmin(class_residuals), -1)

@@ -1,0 +1,28 @@
+"""Mixed error coding (Liang and Li, IJCAI 2015)."""
+
+from radl_jax.mec.callback import maxflow_cut
+from radl_jax.mec.classification import Classification, Gallery, History, classify, history, prepare
+from radl_jax.mec.primal_dual import CertifiedCut, certified_cut, device_cut
+from radl_jax.mec.structure import structural_error
+from radl_jax.mec.support import Cut, cut_energy, default_smoothness, occlusion_costs
+
+CUTS: dict[str, Cut] = {"maxflow": maxflow_cut, "device": device_cut}
+
+__all__ = [
+    "CUTS",
+    "CertifiedCut",
+    "Classification",
+    "Cut",
+    "Gallery",
+    "History",
+    "certified_cut",
+    "classify",
+    "cut_energy",
+    "default_smoothness",
+    "device_cut",
+    "history",
+    "maxflow_cut",
+    "occlusion_costs",
+    "prepare",
+    "structural_error",
+]

@@ -1,0 +1,225 @@
+"""MEC's Algorithm 1: alternate the occlusion's support with a nonnegative code of the rest."""
+
+import functools
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from radl_jax import features, solvers
+from radl_jax.arrays import check_number, check_shape, dot, floating, promoted
+from radl_jax.decisions import checked_labels, class_energies, label_of
+from radl_jax.mec.callback import maxflow_cut
+from radl_jax.mec.structure import structural_error
+from radl_jax.mec.support import Cut, default_smoothness, occlusion_costs
+from radl_jax.solvers import Dictionary, Solution, lasso
+from radl_jax.solvers.derivative import differentiable
+
+
+class Gallery(NamedTuple):
+    """Gallery images, with their mean face and the factorised dictionary of their IGO features."""
+
+    images: Array
+    mean_face: Array
+    dictionary: Dictionary
+
+
+class Classification(NamedTuple):
+    """What Algorithm 1 found.
+
+    Attributes:
+        label: The class with the smallest residual; -1 for a non-finite or flat probe.
+        class_residuals: Each class's squared IGO residual on the unoccluded pixels (step 9).
+        code: The nonnegative coefficient of each gallery image.
+        support: True where the probe is occluded. A cut that covers everything is not accepted:
+            the support then stays as it was, and at first it is empty.
+        reconstruction: The gallery images mixed by the code.
+        rounds: The number of support steps.
+        converged: Whether the last solve was certified.
+    """
+
+    label: Array
+    class_residuals: Array
+    code: Array
+    support: Array
+    reconstruction: Array
+    rounds: Array
+    converged: Array
+
+
+class History(NamedTuple):
+    """Each round's maps, `(rounds, height, width)`, as the paper's Fig. 3 draws them."""
+
+    support: Array
+    reconstruction: Array
+    structural_error: Array
+
+
+class _Options(NamedTuple):
+    threshold: ArrayLike
+    smoothness: ArrayLike | None
+    sigma: ArrayLike
+    bias: ArrayLike
+    max_rounds: ArrayLike
+    round_tol: ArrayLike | None
+
+
+class _Round(NamedTuple):
+    support: Array
+    solution: Solution
+    reconstruction: Array
+    rounds: Array
+    done: Array
+
+
+def prepare(gallery_images: ArrayLike | Gallery) -> Gallery:
+    """All that depends on the gallery alone, to pass as `gallery_images`."""
+    if isinstance(gallery_images, Gallery):
+        return gallery_images
+    check_shape("gallery_images", gallery_images, faces=None, height=None, width=None)
+    return _prepare(floating(gallery_images))
+
+
+@jax.jit
+def _prepare(images: Array) -> Gallery:
+    return Gallery(images, images.mean(axis=0), solvers.prepare(jax.vmap(features.igo)(images)))
+
+
+def _weights(support: Array, like: Array) -> Array:
+    """½(1 - s̆) of eq. 9: 1 for the cosine and the sine of each unoccluded pixel."""
+    return jnp.tile(~support.ravel(), 2).astype(like.dtype)
+
+
+def _start(gallery: Gallery) -> _Round:
+    """Step 1: the first reconstruction is the mean face."""
+    face, no, zero = gallery.mean_face, jnp.array(False), jnp.int32(0)
+    nothing = Solution(
+        jnp.zeros(len(gallery.images), face.dtype), no, jnp.zeros((), face.dtype), zero
+    )
+    return _Round(jnp.zeros(face.shape, bool), nothing, face, zero, no)
+
+
+def _error(field: Array, reconstruction: Array, options: _Options) -> Array:
+    return structural_error(field, features.orientation_field(reconstruction), sigma=options.sigma)
+
+
+def _round(field: Array, gallery: Gallery, options: _Options, cut: Cut, state: _Round) -> _Round:
+    """Steps 4 to 7."""
+    costs = occlusion_costs(
+        _error(field, state.reconstruction, options), options.threshold, options.bias
+    )
+    smoothness = (
+        default_smoothness(costs.size) if options.smoothness is None else options.smoothness
+    )
+    # Under `vmap` a finished probe goes round with the others. Costs of 0 let the cut skip it.
+    idle = state.done | ~jnp.isfinite(field).all()
+    support = cut(jnp.where(idle, 0, costs), smoothness)
+    support = jnp.where(idle | support.all(), state.support, support)
+    repeated = (state.rounds > 0) & (support == state.support).all()
+    last = idle | repeated | (state.rounds + 1 >= options.max_rounds)
+
+    (atoms, metric), x = gallery.dictionary, state.solution.x
+    problem = lasso.one_term(
+        atoms, field.ravel(), _weights(support, x), lasso.penalty(0.0, x, nonnegative=True)
+    )
+    solution = lasso.solve(
+        problem, metric, x, lasso.round_tolerance(x.dtype, last, options.round_tol)
+    )
+    reconstruction = dot(solution.x, gallery.images.reshape(len(x), -1)).reshape(support.shape)
+    return _Round(support, solution, reconstruction, state.rounds + 1, last)
+
+
+def classify(
+    image: ArrayLike,
+    gallery_images: ArrayLike | Gallery,
+    labels: ArrayLike,
+    *,
+    num_classes: int,
+    threshold: ArrayLike = 0.3,
+    smoothness: ArrayLike | None = None,
+    cut: Cut = maxflow_cut,
+    sigma: ArrayLike = 0.75,
+    bias: ArrayLike = 0.0,
+    max_rounds: ArrayLike = 5,
+    round_tol: ArrayLike | None = None,
+) -> Classification:
+    """Names one probe by Algorithm 1 of Liang and Li (2015). Batch it with `jax.vmap`.
+
+    `jax.grad` passes through the class residuals and the code, with the support held.
+
+    Args:
+        image: The probe `(height, width)`.
+        gallery_images: The gallery `(faces, height, width)`, or what `prepare` made of it.
+        labels: Each gallery image's class, from 0.
+        num_classes: The number of classes.
+        threshold: τ, the structural error above which a pixel looks occluded.
+        smoothness: λ_s; by default `default_smoothness` of the image's size.
+        cut: The graph cut: `maxflow_cut`, `device_cut` or your own.
+        sigma: σ of the correntropy metric.
+        bias: λ_μ; a positive one favours occlusion.
+        max_rounds: The most support steps. It stops sooner when the support repeats.
+        round_tol: The solver's tolerance in all rounds but the last; by default 100 times its own.
+    """
+    gallery = prepare(gallery_images)
+    faces, height, width = gallery.images.shape
+    check_shape("image", image, height=height, width=width)
+    check_number("threshold", threshold, 0, 1, above=True)
+    check_number("smoothness", smoothness, 0)
+    labels = checked_labels("labels", labels, faces, num_classes)
+    options = _Options(threshold, smoothness, sigma, bias, max_rounds, round_tol)
+    return _classify(image, gallery, labels, options, cut, num_classes)
+
+
+@functools.partial(jax.jit, static_argnames=("cut", "num_classes"))
+def _classify(
+    image: Array, gallery: Gallery, labels: Array, options: _Options, cut: Cut, num_classes: int
+) -> Classification:
+    image, gallery = promoted(floating(image), gallery)
+    field = features.orientation_field(image)
+    held = jax.lax.stop_gradient((field, gallery, options))
+    state = jax.lax.while_loop(
+        lambda s: ~s.done, functools.partial(_round, *held, cut), _start(held[1])
+    )
+
+    atoms, y, weights = gallery.dictionary.atoms, field.ravel(), _weights(state.support, field)
+    slopes = lasso.penalty(0.0, state.solution.x, nonnegative=True)
+    x = differentiable(state.solution.x, slopes, atoms, y, weights)
+    valid = y.any() & jnp.isfinite(image).all() & ~jnp.isnan(state.solution.optimality)
+    energies = jnp.where(valid, class_energies(y, weights, x, atoms, labels, num_classes), jnp.nan)
+    return Classification(
+        label=label_of(energies),
+        class_residuals=energies,
+        code=x,
+        support=state.support,
+        reconstruction=dot(x, gallery.images.reshape(len(x), -1)).reshape(image.shape),
+        rounds=state.rounds,
+        converged=state.solution.converged & valid,
+    )
+
+
+@functools.partial(jax.jit, static_argnames=("cut", "rounds"))
+def history(
+    image: ArrayLike,
+    gallery_images: ArrayLike | Gallery,
+    *,
+    rounds: int = 5,
+    threshold: ArrayLike = 0.3,
+    smoothness: ArrayLike | None = None,
+    cut: Cut = maxflow_cut,
+    sigma: ArrayLike = 0.75,
+    bias: ArrayLike = 0.0,
+) -> History:
+    """The rounds of `classify`, one by one. After it has stopped, the last one repeats."""
+    image, gallery = promoted(floating(image), prepare(gallery_images))
+    check_shape("image", image, height=len(gallery.mean_face), width=gallery.mean_face.shape[1])
+    field = features.orientation_field(image)
+    options = _Options(threshold, smoothness, sigma, bias, rounds, None)
+
+    def record(state: _Round, _: None) -> tuple[_Round, History]:
+        state = _round(field, gallery, options, cut, state)
+        error = _error(field, state.reconstruction, options)
+        return state, History(state.support, state.reconstruction, error)
+
+    return jax.lax.scan(record, _start(gallery), length=rounds)[1]

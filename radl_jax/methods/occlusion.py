@@ -1,0 +1,42 @@
+"""MEC, and MEC without its support step, as methods."""
+
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+import radl_jax.mec
+from radl_jax import features
+from radl_jax.faces import Faces
+from radl_jax.methods.interface import Learned, Method, Prediction, Settings
+
+Model = tuple[radl_jax.mec.Gallery, Array]
+
+
+def resized(image: Array, settings: Settings) -> Array:
+    """The image itself, at the size that the settings ask for."""
+    return features.resize(image, settings.size)
+
+
+def _enrol(gallery: Faces, learned: Learned, settings: Settings) -> Model:
+    return radl_jax.mec.prepare(gallery.samples), jnp.asarray(gallery.labels)
+
+
+def _classify(model: Model, image: Array, settings: Settings) -> Prediction:
+    cut = radl_jax.mec.CUTS[settings.cut or "maxflow"]
+    found = radl_jax.mec.classify(image, *model, num_classes=settings.num_classes, cut=cut)
+    return Prediction(found.class_residuals, converged=found.converged, occlusion=found.support)
+
+
+def _no_cut(costs: Array, coupling: ArrayLike) -> Array:
+    return jnp.zeros(costs.shape, bool)
+
+
+def _classify_whole(model: Model, image: Array, settings: Settings) -> Prediction:
+    found = radl_jax.mec.classify(
+        image, *model, num_classes=settings.num_classes, cut=_no_cut, max_rounds=1
+    )
+    return Prediction(found.class_residuals, converged=found.converged)
+
+
+mec = Method(describe=resized, enrol=_enrol, classify=_classify, defaults=Settings(cut="maxflow"))
+mec_no_support = Method(describe=resized, enrol=_enrol, classify=_classify_whole)

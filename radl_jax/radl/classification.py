@@ -1,0 +1,196 @@
+"""RADL's Algorithm 1: robust sparse coding over a gallery and an auxiliary dictionary."""
+
+import functools
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from radl_jax import residuals, solvers
+from radl_jax.arrays import check_number, check_shape, divide, dot, floating, promoted, sqrt, unit
+from radl_jax.decisions import checked_labels, class_energies, label_of
+from radl_jax.residuals import Residual
+from radl_jax.solvers import Dictionary, Solution, lasso
+from radl_jax.solvers.derivative import differentiable
+from radl_jax.solvers.problem import Slopes
+
+
+class Classification(NamedTuple):
+    """What Algorithm 1 found.
+
+    Attributes:
+        label: The class with the smallest residual; -1 for non-finite input or a zero probe.
+        class_residuals: The weighted residual of each class (eq. 13).
+        code: The gallery's coefficients, then the auxiliary dictionary's.
+        weights: W*, as w: one weight for each feature, from the last code's residual.
+        rounds: The number of solves.
+        weight_change: How much the last round moved the weights, relative to their length.
+        converged: Whether the last solve was certified. The weights need not have settled.
+    """
+
+    label: Array
+    class_residuals: Array
+    code: Array
+    weights: Array
+    rounds: Array
+    weight_change: Array
+    converged: Array
+
+
+class Reweighting(NamedTuple):
+    """The state between two rounds: a solution, the weights it used and the weights it gives."""
+
+    solution: Solution
+    used: Array
+    weights: Array
+    rounds: Array
+    change: Array
+    done: Array
+
+
+def prepare(gallery: ArrayLike, auxiliary: ArrayLike | None = None) -> Dictionary:
+    """[D, A] with the gallery normalised and all of it factorised, to pass as `gallery`."""
+    check_shape("gallery", gallery, faces=None, features=None)
+    atoms = unit(floating(gallery))
+    if auxiliary is not None and jnp.shape(auxiliary) != (0, atoms.shape[1]):
+        check_shape("auxiliary", auxiliary, atoms=None, features=atoms.shape[1])
+        atoms = jnp.concatenate([atoms, floating(auxiliary)])
+    return solvers.prepare(atoms)
+
+
+def mean_face_weights(
+    y: ArrayLike,
+    gallery: ArrayLike,
+    *,
+    tau: ArrayLike = 0.8,
+    residual: Residual = residuals.logistic,
+) -> Array:
+    """RSC's `initial_weights`: those of the probe's difference from the mean gallery face."""
+    return residual.weights(unit(floating(y)) - unit(unit(floating(gallery)).mean(axis=0)), tau)
+
+
+def reweight(
+    dictionary: Dictionary,
+    y: Array,
+    weights: Array,
+    slopes: Slopes,
+    *,
+    tau: ArrayLike,
+    residual: Residual,
+    max_rounds: ArrayLike,
+    weight_tol: ArrayLike,
+    round_tol: ArrayLike | None,
+) -> Reweighting:
+    """Step 2: alternates the weighted lasso (eq. 12) with the weights of its residual (eq. 9)."""
+    atoms, metric = dictionary
+
+    def one_round(state: Reweighting) -> Reweighting:
+        last = (state.rounds + 1 >= max_rounds) | (state.change <= weight_tol)
+        problem = lasso.one_term(atoms, y, state.weights, slopes)
+        tol = lasso.round_tolerance(y.dtype, last, round_tol)
+        solution = lasso.solve(problem, metric, state.solution.x, tol)
+        weights = residual.weights(y - dot(solution.x, atoms), tau)
+        change = divide(jnp.linalg.norm(weights - state.weights), jnp.linalg.norm(state.weights), 1)
+        done = last | jnp.isnan(solution.optimality)
+        return Reweighting(solution, state.weights, weights, state.rounds + 1, change, done)
+
+    no, zero, infinity = jnp.array(False), jnp.int32(0), jnp.array(jnp.inf, y.dtype)
+    nothing = Solution(jnp.zeros(len(atoms), y.dtype), no, infinity, zero)
+    start = Reweighting(nothing, weights, weights, zero, infinity, no)
+    return jax.lax.while_loop(lambda state: ~state.done, one_round, start)
+
+
+def classify(
+    y: ArrayLike,
+    gallery: ArrayLike | Dictionary,
+    labels: ArrayLike,
+    auxiliary: ArrayLike | None = None,
+    *,
+    num_classes: int,
+    lam: ArrayLike = 1e-4,
+    tau: ArrayLike = 0.8,
+    max_rounds: ArrayLike = 10,
+    residual: Residual = residuals.logistic,
+    initial_weights: ArrayLike | None = None,
+    nonnegative: bool = False,
+    weight_tol: ArrayLike = 1e-3,
+    round_tol: ArrayLike | None = None,
+) -> Classification:
+    """Names one probe by Algorithm 1 of Wei and Wang (2015). Batch it with `jax.vmap`.
+
+    `jax.grad` passes through the class residuals and the code, with the weights held.
+
+    Args:
+        y: The probe's features. They are normalised here.
+        gallery: The gallery's features `(faces, features)`, which are normalised here, or what
+            `prepare` made of the gallery and the auxiliary dictionary.
+        labels: Each gallery face's class, from 0.
+        auxiliary: The auxiliary dictionary `(atoms, features)`, used as it is.
+        num_classes: The number of classes.
+        lam: λ, a number or one for each atom of [D, A].
+        tau: τ, the share of features whose squared residual is at most δ.
+        max_rounds: The most solves.
+        residual: The residual function.
+        initial_weights: The first round's weights; all 1 by default.
+        nonnegative: Whether to require a nonnegative code.
+        weight_tol: One more round is run once `weight_change` is this small.
+        round_tol: The solver's tolerance in all rounds but the last; by default 100 times its own.
+    """
+    if not isinstance(gallery, Dictionary):
+        gallery, faces = prepare(gallery, auxiliary), jnp.shape(gallery)[0]
+    elif auxiliary is None:
+        faces = min(jnp.size(labels), len(gallery.atoms))
+    else:
+        raise ValueError("`auxiliary` must be given to `prepare` when `gallery` is prepared")
+    features = gallery.atoms.shape[1]
+    weights = jnp.ones(features) if initial_weights is None else initial_weights
+    check_shape("y", y, features=features)
+    check_shape("initial_weights", weights, features=features)
+    check_number("tau", tau, 0, 1, above=True)
+    check_number("lam", lam, 0)
+    labels = checked_labels("labels", labels, faces, num_classes)
+    options = {
+        "tau": tau,
+        "max_rounds": max_rounds,
+        "weight_tol": weight_tol,
+        "round_tol": round_tol,
+    }
+    return _classify(y, gallery, labels, weights, lam, options, residual, num_classes, nonnegative)
+
+
+@functools.partial(jax.jit, static_argnames=("num_classes", "nonnegative"))
+def _classify(
+    y: Array,
+    dictionary: Dictionary,
+    labels: Array,
+    weights: Array,
+    lam: Array,
+    options: dict[str, Array],
+    residual: Residual,
+    num_classes: int,
+    nonnegative: bool,
+) -> Classification:
+    dictionary, y = promoted(dictionary, floating(y))
+    atoms, y, faces = dictionary.atoms, unit(y), len(labels)
+    slopes = lasso.penalty(lam, atoms[:, 0], nonnegative=nonnegative)
+    weights = jnp.where(weights < 0, jnp.nan, weights).astype(y.dtype)
+    held = jax.lax.stop_gradient
+    state = reweight(*held((dictionary, y, weights, slopes)), residual=residual, **held(options))
+    x = differentiable(state.solution.x, slopes, atoms, y, state.used)
+
+    # Eq. 13: every class has the whole auxiliary part, and its own share of the gallery's.
+    target = y - dot(x[faces:], atoms[faces:])
+    energies = class_energies(target, state.weights, x[:faces], atoms[:faces], labels, num_classes)
+    valid = y.any() & ~jnp.isnan(state.solution.optimality)
+    class_residuals = jnp.where(valid, sqrt(energies), jnp.nan)
+    return Classification(
+        label=label_of(class_residuals),
+        class_residuals=class_residuals,
+        code=x,
+        weights=state.weights,
+        rounds=state.rounds,
+        weight_change=state.change,
+        converged=state.solution.converged & valid,
+    )

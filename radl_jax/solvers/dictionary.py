@@ -1,0 +1,84 @@
+"""A dictionary with the one factorisation that all its problems share."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from radl_jax.arrays import check_shape, divide, dot, einsum, floating, unit
+
+# More atoms than this are factorised in part, at a cost that grows linearly with their number.
+_MOST_DIRECTIONS = 1024
+
+
+class Metric(NamedTuple):
+    """A Gram matrix M, scaled to a unit diagonal, as its leading eigenvectors and eigenvalues.
+
+    Attributes:
+        scale: What multiplied each atom; 0 for a zero atom.
+        basis: Orthonormal rows `(directions, atoms)`.
+        spectrum: Positive and descending. The last value also holds outside the basis.
+    """
+
+    scale: Array
+    basis: Array
+    spectrum: Array
+
+    def apply(self, values: Array, v: Array) -> Array:
+        """`f(M) v`, given `values = f(spectrum)`."""
+        rest = self._outside(values)
+        return rest * v + dot((values - rest) * einsum("n,kn->k", v, self.basis), self.basis)
+
+    def form(self, values: Array, v: Array) -> Array:
+        """`vᵀ f(M) v`, given `values = f(spectrum)`."""
+        squares = einsum("n,kn->k", v, self.basis) ** 2
+        outside = jnp.maximum(jnp.sum(v * v) - jnp.sum(squares), 0)
+        return jnp.sum(values * squares) + self._outside(values) * outside
+
+    def _outside(self, values: Array) -> Array | float:
+        return values[-1] if len(self.basis) < len(self.scale) else 0.0
+
+
+class Dictionary(NamedTuple):
+    """Atoms `(atoms, features)` with their metric. It stands in for the atoms in any solver."""
+
+    atoms: Array
+    metric: Metric
+
+
+def prepare(atoms: ArrayLike | Dictionary) -> Dictionary:
+    """Factorises the atoms `(atoms, features)` once, for any number of later solves."""
+    if isinstance(atoms, Dictionary):
+        return atoms
+    check_shape("atoms", atoms, atoms=None, features=None)
+    atoms = floating(atoms)
+    return Dictionary(atoms, metric_of(jax.lax.stop_gradient(atoms)))
+
+
+@jax.jit
+def metric_of(atoms: Array) -> Metric:
+    """The metric of `atoms @ atoms.T`."""
+    rows = unit(atoms)
+    scale = divide(1, jnp.sum(atoms * rows, axis=1))
+    if len(rows) <= _MOST_DIRECTIONS:
+        spectrum, basis = _eigen(rows)
+    else:
+        span = _leading_span(rows, min(_MOST_DIRECTIONS, rows.shape[1] + 1))
+        spectrum, basis = _eigen(dot(span, rows))
+        basis = dot(basis, span)
+    rounding = jnp.finfo(atoms.dtype).eps * jnp.maximum(spectrum[0], 1)
+    return Metric(scale, basis, jnp.maximum(spectrum, rounding))
+
+
+def _eigen(rows: Array) -> tuple[Array, Array]:
+    spectrum, vectors = jnp.linalg.eigh(einsum("ad,bd->ab", rows, rows))
+    return spectrum[::-1], vectors.T[::-1]
+
+
+def _leading_span(rows: Array, size: int) -> Array:
+    """Orthonormal rows near the Gram's leading eigenvectors, by one round of subspace iteration."""
+    sample = rows[jnp.arange(size) * (len(rows) // size)]
+    span = jnp.linalg.qr(einsum("nd,kd->nk", rows, sample))[0]
+    return jnp.linalg.qr(dot(rows, einsum("nd,nk->dk", rows, span)))[0].T

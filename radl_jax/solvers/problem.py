@@ -1,0 +1,94 @@
+"""The one problem that the solvers solve: weighted squares plus a penalty with a kink at zero."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+
+from radl_jax.arrays import divide, dot, einsum
+
+
+class Solution(NamedTuple):
+    """A solver's result.
+
+    Attributes:
+        x: The code, one number an atom. Unused atoms have exactly 0.
+        converged: Whether `optimality` is within the tolerance.
+        optimality: An estimate of (objective - minimum) / objective, from the violation of the
+            optimality conditions. NaN means non-finite input; a number above the tolerance means
+            that the steps ran out.
+        steps: The number of passes over the dictionary.
+    """
+
+    x: Array
+    converged: Array
+    optimality: Array
+    steps: Array
+
+
+class Slopes(NamedTuple):
+    """The penalty Σ below·min(x, 0) + above·max(x, 0). An infinite slope forbids that sign."""
+
+    below: Array
+    above: Array
+
+    def on(self, sign: Array) -> Array:
+        """The slope on the side of zero that each sign names."""
+        return jnp.where(sign > 0, self.above, jnp.where(sign < 0, self.below, 0))
+
+    def change(self, old: Array, new: Array) -> Array:
+        """The penalty at `new` minus that at `old`, without subtracting two large sums."""
+        slope = self.on(new)
+        return jnp.sum(slope * (new - old) + (slope - self.on(old)) * old, axis=-1)
+
+    def violation(self, x: Array, gradient: Array) -> Array:
+        """The objective's shortest subgradient, which is zero at the optimum alone."""
+        return gradient + jnp.where(x == 0, jnp.clip(-gradient, *self), self.on(x))
+
+    def times(self, scale: Array) -> "Slopes":
+        """The slopes for atoms multiplied by `scale`. An atom scaled to nothing is held at 0."""
+        return Slopes(
+            jnp.where(scale > 0, self.below * scale, -jnp.inf),
+            jnp.where(scale > 0, self.above * scale, jnp.inf),
+        )
+
+
+class Squares(NamedTuple):
+    """Σ weights·(y - (x·used) @ atoms)², where `used` is 1 or 0 for each atom."""
+
+    weights: Array
+    used: Array
+
+
+class Problem(NamedTuple):
+    """Minimise the sum of the `squares` and the penalty, over codes x of the signal y."""
+
+    atoms: Array
+    y: Array
+    squares: tuple[Squares, ...]
+    slopes: Slopes
+
+    def evaluate(self, x: Array) -> tuple[Array, Array]:
+        """The objective, and the gradient of its squares."""
+        objective, gradient = jnp.sum(self.slopes.on(x) * x), jnp.zeros_like(x)
+        for weights, used in self.squares:
+            residual = self.y - dot(x * used, self.atoms)
+            objective += jnp.sum(weights * residual**2)
+            gradient -= 2 * used * einsum("d,nd->n", weights * residual, self.atoms)
+        return objective, gradient
+
+    def hessian(self, chosen: Array, scale: Array) -> Array:
+        """The Hessian on the chosen atoms, each multiplied by its scale."""
+        atoms = self.atoms[chosen] * scale[:, None]
+        rows = [atoms * jnp.sqrt(2 * w) * used[chosen, None] for w, used in self.squares]
+        return jnp.stack([einsum("ad,bd->ab", part, part) for part in rows]).sum(axis=0)
+
+    def energy(self) -> Array:
+        """The objective at x = 0."""
+        return jnp.stack([jnp.sum(term.weights * self.y**2) for term in self.squares]).sum()
+
+
+def relative(excess: Array, objective: Array, energy: Array, tol: Array) -> Array:
+    """`excess / objective`, except that an excess at the level of rounding is within `tol`."""
+    rounding = (4 * jnp.finfo(excess.dtype).eps) ** 2 * energy
+    return divide(excess, objective + divide(rounding, tol), excess)

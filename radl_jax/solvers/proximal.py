@@ -1,0 +1,150 @@
+"""Proximal steps in the dictionary's own metric: the fast path.
+
+Probes differ in their weights alone, so each one's Hessian resembles a multiple of the shared Gram
+matrix. A step minimises the model that has this matrix in the Hessian's place, by a few rounds of
+ADMM on vectors as short as the code. It then evaluates the true gradient once, and extrapolates as
+conjugate gradients would. Under `vmap`, all of it is products with matrices that the batch shares.
+
+Codes here belong to atoms of unit length.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from radl_jax.arrays import divide, select
+from radl_jax.solvers.dictionary import Metric
+from radl_jax.solvers.problem import Problem, Slopes, Solution, relative
+
+_ADMM_ROUNDS = 8
+_RELAXATION = 1.6
+
+
+class _Affine(NamedTuple):
+    """A point with its gradient, or a direction with the change in the gradient along it."""
+
+    x: Array
+    gradient: Array
+
+    def plus(self, factor: ArrayLike, other: "_Affine") -> "_Affine":
+        return _Affine(self.x + factor * other.x, self.gradient + factor * other.gradient)
+
+    def curvature(self) -> Array:
+        return jnp.sum(self.x * self.gradient)
+
+
+class _Splitting(NamedTuple):
+    """ADMM's state: a code, a subgradient of the penalty there, and its penalty over the gain."""
+
+    x: Array
+    subgradient: Array
+    stiffness: Array
+
+
+class _State(NamedTuple):
+    best: _Affine  # the lowest point so far
+    anchor: _Affine  # where the next model is built
+    direction: _Affine  # the last search direction
+    splitting: _Splitting
+    gain: Array  # the multiple of the metric that models the Hessian
+    flattest: Array  # the smallest multiple that any direction has shown
+    optimality: Array
+    steps: Array
+
+
+def _minimise_model(
+    metric: Metric, slopes: Slopes, anchor: _Affine, gain: Array, start: _Splitting
+) -> _Splitting:
+    """ADMM on g·p + ½ gain pᵀMp + penalty(anchor + p)."""
+    rho = gain * start.stiffness
+    inverse = 1 / (gain * metric.spectrum + rho)
+    pull = anchor.x + anchor.gradient / rho
+
+    def shrink(t: Array) -> Array:
+        return t - jnp.clip(t, slopes.below / rho, slopes.above / rho)
+
+    def admm(_: int, t: Array) -> Array:
+        z = shrink(t)
+        return t + _RELAXATION * (anchor.x - z + metric.apply(rho * inverse, 2 * z - t - pull))
+
+    t = jax.lax.fori_loop(0, _ADMM_ROUNDS, admm, start.x + start.subgradient / rho)
+    x, subgradient = shrink(t), jnp.clip(rho * t, *slopes)
+    # The penalty drifts towards the curvature that the last moves have shown.
+    moved = jnp.sum((subgradient - start.subgradient) ** 2), jnp.sum((rho * (x - start.x)) ** 2)
+    stiffness = start.stiffness * jnp.clip(divide(*moved, 1), 1e-2, 1e2) ** 0.25
+    return _Splitting(x, subgradient, jnp.clip(stiffness, metric.spectrum[-1], metric.spectrum[0]))
+
+
+def _conjugate_step(state: _State, move: _Affine, subgradient: Array) -> tuple[_Affine, _Affine]:
+    """The move made conjugate to the last direction, and the minimum along it at fixed signs."""
+    last = state.direction
+    direction = move.plus(-divide(jnp.sum(move.x * last.gradient), last.curvature()), last)
+    slope = jnp.sum(direction.x * (state.anchor.gradient + subgradient))
+    return direction, state.anchor.plus(-divide(slope, direction.curvature()), direction)
+
+
+def descend(problem: Problem, metric: Metric, start: Array, tol: Array, limit: Array) -> Solution:
+    """Steps from `start` until the code is certified, or an exact solve would be cheaper."""
+    scale, spectrum = metric.scale, metric.spectrum
+    slopes, energy = problem.slopes.times(scale), problem.energy()
+
+    def step(state: _State) -> _State:
+        splitting = _minimise_model(metric, slopes, state.anchor, state.gain, state.splitting)
+        objective, gradient = problem.evaluate(splitting.x * scale)
+        new = _Affine(splitting.x, gradient * scale)
+        move = new.plus(-1, state.anchor)
+        direction, anchor = _conjugate_step(state, move, splitting.subgradient)
+
+        def multiple(line: _Affine) -> Array:
+            ratio = divide(line.curvature(), metric.form(spectrum, line.x))
+            return jnp.where(ratio > 0, ratio, state.gain)
+
+        # If the Hessian is at least μM, a point with subgradient v is within vᵀM⁻¹v / 2μ of the
+        # minimum. μ is estimated from above, and ever less trusted as the descent drags on.
+        flattest = jnp.minimum(state.flattest, multiple(direction))
+        excess = metric.form(1 / spectrum, new.gradient + splitting.subgradient) / (2 * flattest)
+        excess *= 1 + (state.steps.astype(excess.dtype) / 32) ** 2
+        optimality = relative(excess, objective, energy, tol)
+
+        old = state.best
+        rise = jnp.sum((new.x - old.x) * (new.gradient + old.gradient)) / 2
+        lower = (rise + slopes.change(old.x, new.x) <= 0) | (optimality <= tol)
+        restart = (old, old, old.plus(-1, old))
+        return _State(
+            *select(lower, (new, anchor, direction), restart),
+            splitting,
+            jnp.clip(multiple(move), 0.8 * state.gain, 10 * state.gain),
+            flattest,
+            optimality,
+            state.steps + 1,
+        )
+
+    def going(state: _State) -> Array:
+        # An exact solve costs the more, the more atoms are in use.
+        patience = 16 + jnp.count_nonzero(state.best.x) // 6
+        return (state.optimality > tol) & (state.steps < jnp.minimum(limit, patience))
+
+    first = _Affine(divide(start, scale), problem.evaluate(start)[1] * scale)
+    used = jnp.count_nonzero(start)
+    # With k atoms in use, ADMM does best with a penalty near the k-th eigenvalue.
+    stiffness = spectrum[
+        jnp.where(used > 0, jnp.minimum(used, len(spectrum)) - 1, len(spectrum) // 4)
+    ]
+    subgradient = jnp.where(used > 0, slopes.violation(*first) - first.gradient, 0)
+    gain = 2 * jnp.mean(problem.squares[0].weights)
+    gain = jnp.where(gain == 0, 1, gain)
+    state = _State(
+        best=first,
+        anchor=first,
+        direction=first.plus(-1, first),
+        splitting=_Splitting(first.x, subgradient, stiffness),
+        gain=gain,
+        flattest=gain,
+        optimality=jnp.array(jnp.inf, start.dtype),
+        steps=jnp.array(0, jnp.int32),
+    )
+    state = jax.lax.while_loop(going, step, state)
+    return Solution(state.best.x * scale, state.optimality <= tol, state.optimality, state.steps)
