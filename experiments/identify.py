@@ -1,0 +1,83 @@
+"""Names the faces in your own images, which must be cropped alike or aligned by --eyes.
+
+    python -m experiments.identify --gallery=people --probes=photographs --out_dir=found
+
+It writes predictions.csv, results.json and report.html. The gallery, the probes and the external
+faces may each be a MATLAB or .npz file instead.
+"""
+
+from typing import Any
+
+from experiments import common
+from radl_jax import features, methods
+from radl_jax.recogniser import job
+
+
+def _by_role(parser: common.Parser) -> common.Parser:
+    """A parser of one value for all files, or of a list such as `gallery:A,probes:B`."""
+
+    def parse(text: str) -> dict[str, Any]:
+        if ":" not in text:
+            return dict.fromkeys(job.ROLES, parser(text))
+        pairs = (item.strip().partition(":") for item in text.split(","))
+        return {common.one_of(job.ROLES)(role): parser(value) for role, _, value in pairs}
+
+    return parse
+
+
+FLAGS = common.new_flags()
+_PATHS = {
+    "gallery": "The people to know: a folder for each, or one image each, named after them.",
+    "probes": "The faces to name: any tree of images, or one image.",
+    "external": "Other people, a folder of several images for each, to learn variation from.",
+    "model": "A saved model to use. Any --gallery is enrolled into it.",
+    "save_model": "Where to save the model. It holds the gallery's faces.",
+    "eyes": "A CSV of file,x1,y1,x2,y2 by which to align uncropped photographs.",
+}
+_PACKING: dict[str, tuple[common.Parser, str]] = {
+    "image_shape": (common.size, "HEIGHTxWIDTH of flattened images"),
+    "images_variable": (str, "The variable of images"),
+    "labels_variable": (str, "The variable of labels"),
+}
+_SETTINGS = {
+    "features": (common.one_of(features.BY_NAME), f"One of {', '.join(features.BY_NAME)}"),
+    "size": (common.size, "HEIGHTxWIDTH at which faces are described"),
+    "atoms": (common.number(int), "The size of the auxiliary dictionary"),
+    "lam": (common.number(float), "The weight of the penalty on the code"),
+    "tau": (common.number(float, 0.01, 1), "The share of features trusted"),
+    "eta": (common.number(float), "The weight of the class term in learning"),
+}
+
+
+def _define_flags() -> None:
+    def define(name: str, parser: common.Parser, text: str) -> None:
+        common.define(FLAGS, name, None, parser, text)
+
+    for name, text in _PATHS.items():
+        define(name, common.path, text)
+    for name, (parser, text) in _PACKING.items():
+        define(name, _by_role(parser), f"{text} in all array files, or gallery:A,probes:B.")
+    for name, (parser, text) in _SETTINGS.items():
+        define(name, parser, f"{text}; by default the method's own.")
+    names = ", ".join(methods.NAMES)
+    define("method", str, f"By default unified. One of {names}, or your own module:attribute.")
+    roles = common.list_of(common.one_of(job.ROLES))
+    define("cropped", roles, f"Those of {', '.join(job.ROLES)} that need no --eyes.")
+    define("threshold", common.number(float, -1e9, 1e9), "A probe that scores less is unknown.")
+
+
+_define_flags()
+
+
+def main() -> None:
+    recorded = common.recorded(FLAGS)
+
+    def given(*names: str) -> dict[str, Any]:
+        return {name: recorded[name] for name in names if recorded[name] is not None}
+
+    plain = given(*job.Request._field_defaults)
+    job.run(job.Request(given(*job.ROLES), given(*_PACKING), given(*_SETTINGS), recorded, **plain))
+
+
+if __name__ == "__main__":
+    common.run(main, FLAGS)
