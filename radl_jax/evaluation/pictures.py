@@ -5,13 +5,13 @@ import functools
 import jax
 import numpy as np
 
-from radl_jax import data, features, methods
+from radl_jax import data, features, mec, methods
 from radl_jax.evaluation import pages
 from radl_jax.evaluation.metrics import Outcomes
-from radl_jax.evaluation.planning import Row, Task
+from radl_jax.evaluation.planning import Row
+from radl_jax.methods.interface import feature_maps, feature_vector
 
 _EXAMPLES, _MISTAKES, _ATOMS = 5, 5, 32
-_GABOR_GRID = (16, 12)
 
 
 def _examples(split: data.Split, count: int, seed: int) -> list[int]:
@@ -41,55 +41,44 @@ def _card(split: data.Split, run: Outcomes, maps: np.ndarray | None, index: int)
     }
 
 
-def _atoms(learned: methods.Learned, settings: methods.Settings, split: data.Split) -> list[str]:
-    """The first atoms, each averaged over its bands; none if their layout is not known."""
-    if "atoms" not in learned:
-        return []
-    atoms = np.asarray(learned["atoms"])[:_ATOMS]
-    grid = settings.size or split.gallery.samples.shape[1:]
-    if settings.features in ("gabor", "gabor_sqrt"):
-        grid = _GABOR_GRID
-    if atoms.ndim > 2:
-        grid = atoms.shape[-2:]
-    elif atoms.shape[-1] % (grid[0] * grid[1]):
-        return []
-    return [pages.picture(pages.stretched(atom.reshape(-1, *grid).mean(0))) for atom in atoms]
-
-
-def of_result(
-    split: data.Split,
-    run: Outcomes,
-    maps: np.ndarray | None,
-    learned: methods.Learned,
-    settings: methods.Settings,
-    task: Task,
-) -> Row:
-    """The examples, the surest mistakes and the atoms of a task that the report pictures."""
-    if not task.shown:
-        return {}
+def of_probes(split: data.Split, run: Outcomes, maps: np.ndarray | None, seed: int) -> Row:
+    """The examples, and the mistakes that were made with the highest scores."""
     card = functools.partial(_card, split, run, maps)
     surest = np.argsort(-run.score, kind="stable")
     return {
-        "examples": [card(index) for index in _examples(split, _EXAMPLES, settings.seed)],
+        "examples": [card(index) for index in _examples(split, _EXAMPLES, seed)],
         "mistakes": [card(index) for index in surest[~run.correct[surest]][:_MISTAKES]],
-        "atoms": _atoms(learned, settings, split),
     }
+
+
+def of_atoms(
+    method: methods.Method, settings: methods.Settings, learned: methods.Learned, image: np.ndarray
+) -> list[str]:
+    """The first atoms, averaged over their bands, if they are laid out as `image` is described."""
+    if "atoms" not in learned:
+        return []
+    describe = feature_maps if method.describe is feature_vector else method.describe
+    layout = jax.eval_shape(describe, image.astype(np.float32), methods.view(settings))
+    return [
+        pages.picture(pages.stretched(atom.reshape(-1, *layout.shape[-2:]).mean(axis=0)))
+        for atom in np.asarray(learned["atoms"])[:_ATOMS]
+        if layout.ndim >= 2 and atom.size == layout.size
+    ]
+
+
+@jax.jit
+def _rounds(image: jax.Array, gallery_images: jax.Array) -> tuple[jax.Array, ...]:
+    past = mec.history(image, gallery_images)
+    angles = jax.vmap(features.orientation)(past.reconstruction)
+    return past.support, past.reconstruction, angles, past.structural_error
 
 
 def mec_rounds(split: data.Split, seed: int) -> list[Row]:
     """MEC's Fig. 3 for two probes: what each round of Algorithm 1 ends with."""
-    from radl_jax import mec
-
-    @jax.jit
-    def trace(image: jax.Array, images: jax.Array, labels: jax.Array) -> tuple[jax.Array, ...]:
-        past = mec.history(image, images, labels, num_classes=len(split.names))
-        angles = jax.vmap(features.orientation)(past.reconstruction)
-        return past.support, past.reconstruction, angles, past.structural_error
-
     drawn = []
     for index in _examples(split, 2, seed):
         probe = split.probes.samples[index]
-        supports, fits, angles, errors = jax.device_get(trace(probe, *split.gallery))
+        supports, fits, angles, errors = jax.device_get(_rounds(probe, split.gallery.samples))
         strips = {
             "support": [pages.picture(probe, occlusion=support) for support in supports],
             "reconstruction": [pages.picture(pages.stretched(fit)) for fit in fits],

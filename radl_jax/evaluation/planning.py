@@ -3,6 +3,7 @@
 import dataclasses
 import hashlib
 import itertools
+import math
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -167,6 +168,20 @@ def _variants(
     return variants
 
 
+def _check_sense(
+    name: str, method: methods.Method, settings: methods.Settings, split: data.Split
+) -> None:
+    if split.external is None and method.needs_external:
+        raise ValueError(
+            f"--methods: {name} learns from external faces, and this protocol has none"
+        )
+    available = len(split.external.probes.labels) if split.external else math.inf
+    if settings.atoms != method.defaults.atoms and (settings.atoms or 0) > available:
+        raise ValueError(
+            f"--atoms: {name} cannot draw {settings.atoms} from {available} external faces"
+        )
+
+
 def plan(experiment: Experiment, options: Options) -> Plan:
     """Lays out the rows. Raises a ValueError if a split or a method makes no sense."""
     cells, prints, synthetic = [], {}, False
@@ -184,11 +199,8 @@ def plan(experiment: Experiment, options: Options) -> Plan:
         taught = _digest(enrolled, external, [faces.labels for faces in outside])
         tested = _digest(probes, split.probes.labels, split.files)
         for name, method in options.methods.items():
-            if method.needs_external and not external:
-                raise ValueError(
-                    f"--methods: {name} learns from external faces, and this protocol has none"
-                )
             for axes, settings in _variants(experiment, options, name, split):
+                _check_sense(name, method, settings, split)
                 training = Training(name, settings, taught if method.learn else enrolled)
                 key = _digest(repr(training), tested, split.synthetic)
                 settled = {k: v for k, v in vars(settings).items() if v is not None}

@@ -117,15 +117,19 @@ def _work(
         for tasks in groups:
             name, settings, _ = tasks[0].training
             bar.set_description(name)
-            trained = None
+            method, trained = options.methods[name], None
             for task in tasks:
                 split = planning.split_for(experiment, options, task.condition)
                 try:
-                    trained = trained or _train(options.methods[name], settings, split, cache)
+                    trained = trained or _train(method, settings, split, cache)
                     measures, outcomes, maps = _test(trained, split, subjects, cache, bar.update)
                 except ValueError as error:
                     raise ValueError(f"{name}: {error}") from error
-                shown = pictures.of_result(split, outcomes, maps, trained.learned, settings, task)
+                shown = {}
+                if task.shown:
+                    image = np.asarray(split.gallery.samples[0])
+                    shown = pictures.of_probes(split, outcomes, maps, options.seed)
+                    shown["atoms"] = pictures.of_atoms(method, settings, trained.learned, image)
                 yield task.key, Result(measures, outcomes, shown)
 
 
@@ -162,7 +166,6 @@ def run(experiment: Experiment, options: Options) -> Row:
         "rows": [entry.row for entry in entries],
         "means": [entry.row for entry in means],
     }
-    print(tables.as_text(results))
     output.write(
         {
             folder / journal.PREDICTIONS: tables.predictions(entries),
@@ -170,5 +173,6 @@ def run(experiment: Experiment, options: Options) -> Row:
             folder / journal.REPORT: report.render(experiment, options, plan, results, entries),
         }
     )
+    print(tables.as_text(results))
     print(f"\nWrote {folder / journal.REPORT}, {journal.RESULTS} and {journal.PREDICTIONS}.")
     return results

@@ -110,6 +110,12 @@ def test_a_dictionary_from_another_database_is_called_a_stand_in(run, tmp_path):
     assert any("stand-in" in note for note in results["notes"])
 
 
+def test_too_many_atoms_are_refused_before_any_work(run):
+    with pytest.raises(ValueError, match=r"--atoms: .* 53 from 52 external faces"):
+        run(atoms="1,53")
+    assert not toys.lessons
+
+
 def test_resume_goes_on_from_the_finished_rows(run, tmp_path, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(toys, "failing_atoms", {2})

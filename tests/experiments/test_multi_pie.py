@@ -10,6 +10,7 @@ def test_table_iv_from_uncropped_files(tmp_path):
     ar = data.write_database(data.render_ar(1, 2, size=toys.SIZE), tmp_path / "ar")
     eyes = (pie / "eyes.csv").rename(tmp_path / "eyes.csv")
     flags = {"data_dir": pie, "eyes": eyes, "methods": toys.named("learner"), "features": "pixel"}
+    flags["atoms"] = 4
     toys.lessons.clear()
     rows = toys.run(multi_pie, tmp_path / "all", external_dir=ar, **flags)["rows"]
     assert [row["external"] for row in rows] == ["ar8", "ar14", "multi_pie"]
