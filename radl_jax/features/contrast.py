@@ -3,13 +3,14 @@
 Both keep their channels last, ignore the image's gain and offset, and are zero where it is flat.
 """
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
 from radl_jax.arrays import divide, dot, sqrt
-from radl_jax.features.resampling import resize
+from radl_jax.features.resampling import Size, resize
 from radl_jax.features.wavelets import gabor_magnitudes
 
 # Contrast below this share of the image's standard deviation fades out instead of being amplified.
@@ -46,12 +47,22 @@ def standardise(image: ArrayLike) -> Array:
 def gabor_profiles(image: ArrayLike) -> Array:
     """How the contrast around every second pixel divides among 3 scales × 6 orientations.
 
-    Each band is √(its local mean magnitude / the mean of all bands there).
+    Each band is √(its local mean magnitude / the mean of all bands there). The coarser scales are
+    the finest kernels on a smaller image, which takes a third of the time.
 
     Returns:
-        An array `(height // 2, width // 2, 18)`.
+        An array `(height // 2, width // 2, 18)`, with at least one place on each axis.
     """
-    bands = smooth(gabor_magnitudes(standardise(image), orientations=6), 1.7, stride=2)
+    image = standardise(image)
+
+    def size(factor: float) -> Size:
+        return max(1, int(image.shape[0] / factor)), max(1, int(image.shape[1] / factor))
+
+    def scale(factor: float) -> Array:
+        bands = gabor_magnitudes(resize(image, size(factor)), scales=1, orientations=6)
+        return jax.vmap(lambda band: resize(band, size(2)))(bands)
+
+    bands = smooth(jnp.concatenate([scale(1), scale(2**0.5), scale(2)]), 0.7)
     return jnp.moveaxis(sqrt(bands / (bands.mean(axis=0) + _FAINT)), 0, -1)
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
@@ -15,6 +16,7 @@ from radl_jax.features.contrast import smooth
 from radl_jax.unified import cues, evidence
 from radl_jax.unified.enrolment import Model, peculiarities
 
+_AT_ONCE = 128  # subjects whose maps are held together
 _RIVALS = 4
 _CHANCE = 3.0  # about the score of a stranger, which stands in for rivals that a gallery lacks
 
@@ -103,29 +105,35 @@ def _classify(
     image, _ = promoted(cues.shrink(image), model.mean)
     shape, texture = _aligned(image, model, reach)
 
-    def maps(templates: tuple[Array, Array]) -> tuple[Array, Array]:
+    def maps(subjects: Array) -> tuple[Array, Array]:
         """Texture's is a log-likelihood ratio: a faint copy of the template, against noise."""
-        expected = jnp.mean(templates[1] ** 2, axis=-1) * jnp.sum(texture**2, axis=-1) / 3
+        templates = model.texture[subjects]
+        expected = jnp.mean(templates**2, axis=-1) * jnp.sum(texture**2, axis=-1) / 3
         return (
-            einsum("ijb,ijb->ij", shape, templates[0]),
-            einsum("ijv,ijv->ij", texture, templates[1]) - expected,
+            einsum("ijb,sijb->sij", shape, model.shape[subjects]),
+            einsum("ijv,sijv->sij", texture, templates) - expected,
         )
 
-    def score(templates: tuple[Array, Array]) -> Array:
-        of_shape, of_texture = maps(templates)
+    def score(subjects: Array) -> Array:
+        of_shape, of_texture = maps(subjects)
         if robust:
             s, t = evidence.agreement(of_shape), evidence.outside_worst_block(of_texture)
         else:
-            s, t = evidence.agreement(jnp.full((1, 1), of_shape.mean())), of_texture.sum()
+            s = evidence.agreement(of_shape.mean(axis=(1, 2), keepdims=True))
+            t = of_texture.sum(axis=(1, 2))
+            t -= t.min()
         return sqrt(shape_weight * s**2 + texture_weight * t)
 
-    scores = jax.lax.map(score, (model.shape, model.texture), batch_size=128)
+    count = len(model.enrolled)
+    turns = -(-count // _AT_ONCE)
+    groups = np.minimum(np.arange(turns * -(-count // turns)), count - 1).reshape(turns, -1)
+    scores = jax.lax.map(score, groups).ravel()[:count]
     valid = jnp.isfinite(image).all() & texture.any()
     scores = jnp.where(valid, jnp.where(model.enrolled, scores, -jnp.inf), jnp.nan)
     ranking = jnp.argsort(-scores)
     best = ranking[0]
     rivals = jnp.append(scores[ranking[1 : 1 + _RIVALS]], jnp.full(_RIVALS, -jnp.inf))[:_RIVALS]
-    support = smooth(sum(maps((model.shape[best], model.texture[best]))), 1.5)
+    support = smooth(jnp.add(*maps(best[None]))[0], 1.5)
     return Recognition(
         label=label_of(-scores),
         ranking=ranking,

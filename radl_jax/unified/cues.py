@@ -11,7 +11,8 @@ from radl_jax.arrays import check_shape
 from radl_jax.features.contrast import fine_texture, gabor_profiles
 from radl_jax.features.resampling import Size, resize
 
-_CELLS = 500  # about as many as a face is cut into
+_PIXELS = 8000
+_MOST_CELLS = 700
 _CELL = 4  # a cell's side in pixels, unless the image is too small for that
 _LONGEST = 192
 
@@ -19,7 +20,7 @@ _LONGEST = 192
 def working_size(size: tuple[int, ...]) -> Size:
     """The size itself, or one of about 8,000 pixels if it is larger."""
     height, width = size
-    scale = min(_CELL * math.sqrt(_CELLS / (height * width)), _LONGEST / max(size))
+    scale = min(math.sqrt(_PIXELS / (height * width)), _LONGEST / max(size))
     if scale > 0.9:
         return height, width
     rows, columns = (max(1, round(scale * side / _CELL)) for side in size)
@@ -35,7 +36,7 @@ def shrink(image: ArrayLike) -> Array:
 def layout(size: tuple[int, ...]) -> tuple[Size, int]:
     """The grid of cells over an image of this size, and a cell's side at the working size."""
     height, width = working_size(size)
-    side = max(2, round(math.sqrt(height * width / _CELLS)))
+    side = math.ceil(math.sqrt(height * width / _MOST_CELLS))
     return (-(-height // side), -(-width // side)), side
 
 
