@@ -1,0 +1,85 @@
+"""Adaptive generic learning (Su, Shan, Chen and Gao, CVPR 2010)."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from radl_jax.arrays import check_number, check_shape, divide, dot, floating, unit
+from radl_jax.baselines.subspaces import membership, principal_axes
+from radl_jax.decisions import checked_labels
+
+
+class Fisher(NamedTuple):
+    """A discriminant space: a face's coordinates are `(unit(face) - mean) @ projection`."""
+
+    mean: Array
+    projection: Array
+
+
+def _by_class(faces: Array, labels: Array) -> tuple[Array, Array, Array]:
+    """Each class's mean, the matrix that averages over it, and the faces less their class's."""
+    classes, numbers = jnp.unique(labels, return_inverse=True)
+    average = membership(numbers, len(classes), faces.dtype)
+    means = dot(average, faces)
+    return means, average, faces - means[numbers]
+
+
+def within_scatter(gallery: Array, external: Array, external_labels: Array) -> Array:
+    """The mean over the gallery of Σ aⱼ² Sⱼ, where a face is the least-squares mix Σ aⱼ mⱼ.
+
+    mⱼ and Sⱼ are the mean and the covariance of external subject j.
+    """
+    means, average, deviations = _by_class(external, external_labels)
+    # Centred means are dependent, or nearly; a mix must not use the direction that they lack.
+    mixes = dot(gallery, jnp.linalg.pinv(means, rtol=1e-2))
+    shares = dot(jnp.mean(mixes**2, axis=0), average)
+    return dot(deviations.T * shares, deviations)
+
+
+def learn(
+    external: Array,
+    external_labels: Array,
+    gallery: Array,
+    gallery_labels: Array,
+    *,
+    components: int = 200,
+    shrinkage: ArrayLike = 1e-2,
+) -> Fisher:
+    """Fisher's projection of a gallery whose scatter is borrowed. It does not pass through `jit`.
+
+    Args:
+        external: The external faces' features `(faces, features)`.
+        external_labels: Their subjects.
+        gallery: The gallery's features.
+        gallery_labels: Their subjects.
+        components: The most PCA axes to work in.
+        shrinkage: The ridge on the within-class scatter, as a share of its mean eigenvalue.
+    """
+    check_shape("gallery", gallery, faces=None, features=None)
+    check_shape("external", external, faces=None, features=gallery.shape[1])
+    check_number("components", components, 1)
+    external_labels = checked_labels("external_labels", external_labels, len(external))
+    gallery_labels = checked_labels("gallery_labels", gallery_labels, len(gallery))
+    if len(jnp.unique(gallery_labels)) < 2:
+        raise ValueError("AGL separates enrolled subjects, and needs at least two")
+    if not 1 < len(jnp.unique(external_labels)) < len(external):
+        raise ValueError("AGL needs at least two external subjects, and two faces of one of them")
+    faces = unit(floating(jnp.concatenate([external, gallery])))
+    mean = faces.mean(axis=0)
+    axes = principal_axes(faces - mean, components)
+    external, gallery = jnp.split(dot(faces - mean, axes.T), [len(external)])
+
+    within = within_scatter(gallery, external, external_labels)
+    variances, directions = jnp.linalg.eigh(within)
+    whiten = divide(directions, jnp.sqrt(jnp.maximum(variances, 0) + shrinkage * variances.mean()))
+    means = dot(_by_class(gallery, gallery_labels)[0], whiten)
+    between = principal_axes(means - means.mean(axis=0), len(means) - 1)
+    return Fisher(faces[len(external) :].mean(axis=0), dot(axes.T, dot(whiten, between.T)))
+
+
+def project(faces: Array, fisher: Fisher) -> Array:
+    """The unit coordinates of one face or of many. A zero face stays zero."""
+    coordinates = unit(dot(unit(floating(faces)) - fisher.mean, fisher.projection))
+    return jnp.where(faces.any(axis=-1, keepdims=True), coordinates, 0)

@@ -1,0 +1,63 @@
+"""Patch-based collaborative representation (Zhu, Zhang, Hu and Shiu, ECCV 2012), at one scale."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+
+from radl_jax.arrays import check_number, check_shape, divide, dot, floating, unit
+from radl_jax.baselines.subspaces import ridge_coder
+from radl_jax.decisions import class_energies
+
+SIZE = (32, 32)
+_SIDE, _STRIDE = 10, 5
+
+
+class Gallery(NamedTuple):
+    """For each position, the gallery's patches `(faces, pixels)` and their ridge coder."""
+
+    patches: Array
+    coders: Array
+
+
+def _windows(length: int) -> np.ndarray:
+    """Overlapping runs of indices along one axis. The last one ends at the edge."""
+    side = min(_SIDE, length)
+    return np.append(np.arange(0, length - side, _STRIDE), length - side)[:, None] + np.arange(side)
+
+
+def patches(image: Array) -> Array:
+    """The image's 10×10 patches, overlapping by 5, as unit rows."""
+    check_shape("image", image, height=None, width=None)
+    rows, columns = map(_windows, image.shape)
+    cut = floating(image)[rows[:, None, :, None], columns[:, None]]
+    return unit(cut.reshape(len(rows) * len(columns), -1))
+
+
+def prepare(gallery_images: Array, *, lam: ArrayLike = 1e-3) -> Gallery:
+    """All that depends on the gallery `(faces, height, width)` and the ridge's λ."""
+    check_number("lam", lam, 0)
+    atoms = jax.vmap(patches, out_axes=1)(gallery_images)
+    return Gallery(atoms, jax.lax.map(lambda position: ridge_coder(position, lam), atoms))
+
+
+def class_costs(image: Array, gallery: Gallery, labels: Array, *, num_classes: int) -> Array:
+    """The share of the patches that vote against each class, ties broken by their ratios.
+
+    A patch votes for the least ratio of class residual to class code length. A black one abstains.
+    """
+
+    def fits(position: tuple[Array, Array, Array]) -> Array:
+        """Each class's inverse squared ratio, relative to the best: 1 is a vote."""
+        y, atoms, coder = position
+        x = dot(y, coder)
+        energies = class_energies(y, jnp.ones_like(y), x, atoms, labels, num_classes)
+        fit = jax.ops.segment_sum(x**2, labels, num_classes) / (energies + jnp.finfo(y.dtype).eps)
+        return jnp.where((fit == fit.max()) & (fit > 0), 1, divide(fit, fit.max()))
+
+    fit = jax.lax.map(fits, (patches(image), *gallery))
+    votes = jnp.sum(fit == 1, axis=0, dtype=fit.dtype) + fit.mean(axis=0) / 2
+    return jnp.where(votes.max() > 0, 1 - votes / (len(fit) + 0.5), jnp.nan)

@@ -1,0 +1,106 @@
+"""Coding in the style of structured sparse error coding (Li, Dai, Zhang and Ren, IEEE TIP 2013)."""
+
+import functools
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from radl_jax import mec, solvers
+from radl_jax.arrays import check_shape, divide, dot, floating, sqrt, unit
+from radl_jax.decisions import class_energies
+from radl_jax.mec.structure import correntropy_metric, local_mean
+from radl_jax.solvers import Dictionary
+
+
+class Classification(NamedTuple):
+    """The kept round: squared class residuals on its clean pixels, its code and its support."""
+
+    class_residuals: Array
+    code: Array
+    support: Array
+    converged: Array
+
+
+def two_means(values: Array) -> Array:
+    """The boundary between two clusters of numbers, by Lloyd's steps from their mean."""
+
+    def step(_: int, boundary: Array) -> Array:
+        sides = values > boundary, values <= boundary
+        high, low = (
+            divide(jnp.sum(side * values), side.sum(dtype=values.dtype), boundary) for side in sides
+        )
+        return (high + low) / 2
+
+    return jax.lax.fori_loop(0, 16, step, values.mean())
+
+
+def irregularity(support: Array) -> Array:
+    """The length of the support's boundary over the square root of its area; 0 if it is empty."""
+    boundary = mec.cut_energy(support, jnp.zeros(support.shape, jnp.float32), 1.0)
+    return divide(boundary, sqrt(support.sum(dtype=boundary.dtype)))
+
+
+def best_round(errors: Array, irregularities: Array, regularity: ArrayLike) -> Array:
+    """The round with the least weighted sum of the two, each rescaled to span 0 to 1."""
+    error, shape = (divide(x - x.min(), jnp.ptp(x)) for x in (errors, irregularities))
+    return jnp.argmin(error + regularity * shape.astype(error.dtype))
+
+
+@functools.partial(jax.jit, static_argnames=("num_classes", "cut", "rounds"))
+def classify(
+    image: Array,
+    gallery: Dictionary,
+    labels: Array,
+    *,
+    num_classes: int,
+    shrink: ArrayLike = 0.6,
+    regularity: ArrayLike = 0.5,
+    rounds: int = 5,
+    cut: mec.Cut = mec.maxflow_cut,
+) -> Classification:
+    """Alternates a graph cut on the pixel error with a nonnegative code of the clean pixels.
+
+    Args:
+        image: The probe `(height, width)`.
+        gallery: What `radl.prepare` made of the gallery's pixels.
+        labels: Each gallery image's class, from 0.
+        num_classes: The number of classes.
+        shrink: What multiplies the error's threshold after each round.
+        regularity: The weight of the boundary against the clean pixels' error, in `best_round`.
+        rounds: The number of rounds.
+        cut: The graph cut, as in `mec.classify`.
+    """
+    atoms = gallery.atoms
+    check_shape("image", image, height=None, width=None)
+    check_shape("image", image.ravel(), pixels=atoms.shape[1])
+    y = unit(floating(image).ravel()).astype(atoms.dtype)
+    from_mean_face = y - unit(atoms.mean(axis=0))
+    sigma = sqrt(jnp.mean(from_mean_face**2))
+
+    def pixel_error(residual: Array) -> Array:
+        return local_mean(sqrt(correntropy_metric(residual.reshape(image.shape), sigma)))
+
+    def one_round(state: tuple[Array, ...], _: None) -> tuple[tuple[Array, ...], tuple[Array, ...]]:
+        error, threshold, last, x = state
+        support = cut(mec.occlusion_costs(error, threshold), mec.default_smoothness(y.size))
+        support = jnp.where(support.all(), last, support)
+        found = solvers.weighted_nnls(gallery, y, ~support.ravel(), start=x)
+        error = pixel_error(y - dot(found.x, atoms))
+        record = (
+            error.mean(where=~support),
+            irregularity(support),
+            found.x,
+            support,
+            found.converged,
+        )
+        return (error, shrink * threshold, support, found.x), record
+
+    error = pixel_error(from_mean_face)
+    start = error, two_means(error), jnp.zeros(image.shape, bool), jnp.zeros_like(atoms[:, 0])
+    errors, irregularities, *found = jax.lax.scan(one_round, start, length=rounds)[1]
+    x, support, converged = (part[best_round(errors, irregularities, regularity)] for part in found)
+    energies = class_energies(y, (~support).ravel().astype(y.dtype), x, atoms, labels, num_classes)
+    return Classification(jnp.where(y.any(), energies, jnp.nan), x, support, converged)

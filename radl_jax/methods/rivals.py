@@ -1,0 +1,134 @@
+"""The papers' other comparisons, as methods. `radl_jax.baselines` holds their algorithms."""
+
+import dataclasses
+import functools
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from radl_jax import baselines, features, mec, residuals
+from radl_jax.baselines.subspaces import cosine_distances
+from radl_jax.faces import External, Faces
+from radl_jax.methods import coding
+from radl_jax.methods.coding import coding_method, rows
+from radl_jax.methods.interface import Learned, Method, Prediction, Settings
+from radl_jax.methods.occlusion import resized
+
+_FEATURES = coding.src.defaults.features
+
+
+def _classify_with_errors(model: coding.Model, probe: Array, settings: Settings) -> Prediction:
+    found = baselines.sparse_errors.classify(
+        probe.ravel(), *model, num_classes=settings.num_classes, **settings.numbers("lam")
+    )
+    return Prediction(found.class_residuals, converged=found.converged)
+
+
+src_identity = coding_method(classify=_classify_with_errors, defaults=coding.src.defaults)
+
+adl = dataclasses.replace(
+    coding.esrc,
+    learn=functools.partial(coding.learn_variations, residual=residuals.squared),
+    defaults=dataclasses.replace(coding.esrc.defaults, eta=1.0),
+)
+
+
+def _learn_svdl(external: External, gallery: Faces, settings: Settings) -> Learned:
+    changes = baselines.svdl.differences(external)
+    return {"atoms": baselines.svdl.learn(rows(gallery)[0], *changes, atoms=settings.atoms).atoms}
+
+
+svdl = dataclasses.replace(coding.esrc, learn=_learn_svdl, classify=_classify_with_errors)
+
+
+def _learn_ksvd(external: External, gallery: Faces, settings: Settings) -> Learned:
+    signals, key = rows(external.gallery)[0], jax.random.key(settings.seed)
+    return {"atoms": baselines.ksvd.learn(signals, atoms=settings.atoms, key=key)}
+
+
+ksvd = dataclasses.replace(coding.radl_no_dl, learn=_learn_ksvd)
+
+_Patches = tuple[baselines.pcrc.Gallery, Array]
+
+
+def _enrol_pcrc(gallery: Faces, learned: Learned, settings: Settings) -> _Patches:
+    images, labels = map(jnp.asarray, gallery)
+    return baselines.pcrc.prepare(images, **settings.numbers("lam")), labels
+
+
+def _classify_pcrc(model: _Patches, image: Array, settings: Settings) -> Prediction:
+    return Prediction(baselines.pcrc.class_costs(image, *model, num_classes=settings.num_classes))
+
+
+pcrc = Method(
+    describe=lambda image, settings: features.resize(image, settings.size or baselines.pcrc.SIZE),
+    enrol=_enrol_pcrc,
+    classify=_classify_pcrc,
+    defaults=Settings(lam=1e-3),
+)
+
+_Projected = tuple[baselines.agl.Fisher, Array, Array]
+
+
+def _learn_agl(external: External, gallery: Faces, settings: Settings) -> Learned:
+    return baselines.agl.learn(*rows(external.probes), *rows(gallery))._asdict()
+
+
+def _enrol_agl(gallery: Faces, learned: Learned, settings: Settings) -> _Projected:
+    fisher, (vectors, labels) = baselines.agl.Fisher(**learned), rows(gallery)
+    return fisher, baselines.agl.project(vectors, fisher), labels
+
+
+def _classify_agl(model: _Projected, probe: Array, settings: Settings) -> Prediction:
+    fisher, gallery, labels = model
+    coordinates = baselines.agl.project(probe, fisher)
+    return Prediction(cosine_distances(coordinates, gallery, labels, settings.num_classes))
+
+
+agl = Method(
+    learn=_learn_agl,
+    enrol=_enrol_agl,
+    classify=_classify_agl,
+    defaults=Settings(features=_FEATURES),
+    needs_external=True,
+)
+
+
+def _classify_cesr(model: coding.Model, probe: Array, settings: Settings) -> Prediction:
+    found = baselines.cesr.classify(probe.ravel(), *model, num_classes=settings.num_classes)
+    occlusion = 1 - found.weights.reshape(probe.shape).mean(axis=0)
+    return Prediction(found.class_residuals, converged=found.converged, occlusion=occlusion)
+
+
+cesr = coding_method(classify=_classify_cesr, defaults=Settings(features="pixel"))
+
+_Orientations = tuple[baselines.igo_pca.Subspace, Array]
+
+
+def _enrol_igo_pca(gallery: Faces, learned: Learned, settings: Settings) -> _Orientations:
+    vectors, labels = rows(gallery)
+    return baselines.igo_pca.prepare(vectors), labels
+
+
+def _classify_igo_pca(model: _Orientations, probe: Array, settings: Settings) -> Prediction:
+    classes = settings.num_classes
+    return Prediction(baselines.igo_pca.class_distances(probe, *model, num_classes=classes))
+
+
+igo_pca = Method(
+    describe=lambda image, settings: features.igo(image, size=settings.size),
+    enrol=_enrol_igo_pca,
+    classify=_classify_igo_pca,
+)
+
+
+def _classify_ssec(model: coding.Model, image: Array, settings: Settings) -> Prediction:
+    cut = mec.CUTS[settings.cut or "maxflow"]
+    found = baselines.ssec.classify(image, *model, num_classes=settings.num_classes, cut=cut)
+    return Prediction(found.class_residuals, converged=found.converged, occlusion=found.support)
+
+
+ssec = Method(
+    describe=resized, enrol=coding.enrol, classify=_classify_ssec, defaults=Settings(cut="maxflow")
+)
