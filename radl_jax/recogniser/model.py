@@ -37,7 +37,7 @@ class Model:
     aligned: bool = dataclasses.field(metadata={"static": True})
     settings: methods.Settings
     gallery: Faces
-    learned: methods.Learned
+    learned: dict[str, Any]
     prepared: Any = None
 
     @property
@@ -132,9 +132,8 @@ def _outsiders(external: Any, size: Size) -> External:
     from radl_jax import data
 
     images = inputs.sound_images("external[0]", external[0], size)
-    return data.external_from_people(
-        images, _labelled((), images, external[1], "external[1]")[1][1]
-    )
+    _, faces = _labelled((), images, external[1], "external[1]")
+    return data.external_from_people(images, np.asarray(faces.labels))
 
 
 def _taught(model: Model, gallery: Faces, external: External, atoms: int | None) -> Model:

@@ -25,7 +25,7 @@ class Match(NamedTuple):
         label: The person's name; None if the probe is invalid or scores under the threshold.
         score: The confidence in the nearest person, higher is surer. Its scale is the method's.
         runners_up: The two nearest people other than `label`, the nearer first.
-        occluded: The share of the face that the method distrusted, if it tells.
+        occluded: The share of the occlusion map that is above ½, if the method makes one.
         status: "ok", "unknown" (under the threshold), "unconverged" or "invalid".
         reason: What is amiss, unless the status is "ok".
         occlusion: On request, the method's map over the probe, from 0 (trusted) to 1 (occluded).
@@ -100,6 +100,6 @@ def _match(names: tuple[Name, ...], decision: methods.Decision, threshold: float
     return match._replace(
         score=score,
         runners_up=tuple(nearest[:RUNNERS_UP]),
-        occluded=None if cover is None else float(np.nan_to_num(cover).mean()),
+        occluded=None if cover is None else float(np.mean(cover > 0.5)),
         occlusion=None if cover is None else cover.copy(),  # a view would keep its whole batch
     )

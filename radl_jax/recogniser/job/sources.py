@@ -1,6 +1,7 @@
 """The faces behind --gallery, --probes and --external: listed at once, and read one at a time."""
 
 import os
+import statistics
 from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import NamedTuple
@@ -62,7 +63,10 @@ def _entries(request: Request, role: str, path: Path) -> list[Entry]:
     if data.is_array_file(path):
         return _array_entries(request, role, path)
     if role != "probes":
-        return [Entry(f.name, str(f), (name,), f) for name, f in data.list_people(path)]
+        found = data.list_people(path)
+        if not request.model:
+            _check_depth(role, path, [file.relative_to(path).parts for _, file in found])
+        return [Entry(file.name, str(file), (name,), file) for name, file in found]
     root = path if path.is_dir() else path.parent
     own_name = Path(os.path.abspath(root)).name  # noqa: PTH100 (a link keeps its own name)
     entries = []
@@ -71,6 +75,16 @@ def _entries(request: Request, role: str, path: Path) -> list[Entry]:
         people = tuple(map(person_name, (*relative.parts[:-1], own_name)))
         entries.append(Entry(relative.as_posix(), str(file), people, file))
     return entries
+
+
+def _check_depth(role: str, path: Path, places: list[tuple[str, ...]]) -> None:
+    """Refuses people's folders inside one more, as unpacking leaves them: all would be one."""
+    inner = {place[1] for place in places if len(place) > 2}
+    if len(inner) > 1 and len({place[0] for place in places}) == 1:
+        raise ValueError(
+            f"--{role} {path} would be one person, called {places[0][0]}: if the folders in that "
+            f"one are people, pass --{role}={path / places[0][0]}"
+        )
 
 
 def _array_entries(request: Request, role: str, path: Path) -> list[Entry]:
@@ -158,9 +172,8 @@ class People(NamedTuple):
 def read_people(entries: Iterable[Entry], size: Size | None) -> People:
     """The faces at `size`, or else at their median one, which an odd thumbnail cannot set."""
     held = [(entry, *read(entry, size)) for entry in entries]
-    if size is None:
-        sizes = sorted((image.size, *image.shape) for _, image, _ in held)
-        size = sizes[len(sizes) // 2][1:3]
+    _, height, width = statistics.median_high((image.size, *image.shape) for _, image, _ in held)
+    size = height, width
     odd = [f"{entry.where} {cause}" for entry, _, own in held if (cause := stretch(own, size))]
     return People(
         [i if i.shape == size else data.resize_images(i[None], size)[0] for _, i, _ in held],
