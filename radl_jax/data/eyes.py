@@ -126,12 +126,13 @@ def match_eyes(table: Mapping[str, Eyes], paths: Iterable[PathLike]) -> list[Eye
     """Each image's row in a table from `read_eyes`, or None.
 
     A row names an image by the end of its path. The longest such row wins; letter case and the
-    extension count only between equals.
+    extension count only between equals. A row that would serve two photographs is refused.
     """
     rows = defaultdict(list)
     for file in table:
         rows[_parts(file)].append(file)
     found = []
+    served: dict[str, PathLike] = {}
     for path in paths:
         whole = _key(os.path.abspath(path))  # noqa: PTH100 (links keep their own names)
         parts = _parts(whole)
@@ -139,5 +140,11 @@ def match_eyes(table: Mapping[str, Eyes], paths: Iterable[PathLike]) -> list[Eye
         exact = [file for file in files if whole.endswith(file)] or files
         if len({table[file] for file in exact}) > 1:
             raise ValueError(f"{path} matches several rows of eye positions: {', '.join(exact)}")
+        other = served.setdefault(exact[0], path) if exact else path
+        if _parts(os.path.realpath(other)) != _parts(os.path.realpath(path)):
+            raise ValueError(
+                f"the row of eye positions for {exact[0]} fits both {other} and {path}: "
+                "give each its own row, with enough of its folders to tell them apart"
+            )
         found.append(table[exact[0]] if exact else None)
     return found

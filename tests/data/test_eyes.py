@@ -52,6 +52,13 @@ def test_rows_are_matched_by_the_longest_end_of_a_path():
         data.match_eyes(table, ["3.bmp"])
 
 
+def test_one_row_never_serves_two_photographs():
+    table = {"ann/1.png": 1}
+    assert data.match_eyes(table, ["a/ann/1.png", "./a/ann/1.png", "a/ann/1.bmp"]) == [1, 1, 1]
+    with pytest.raises(ValueError, match=r"fits both a/ann/1\.png and b/ann/1\.png"):
+        data.match_eyes(table, ["a/ann/1.png", "b/ann/1.png"])
+
+
 @settings(derandomize=True, deadline=None, max_examples=25, database=None)
 @given(angle=st.floats(-0.7, 0.7), apart=st.floats(30, 200), swap=st.booleans())
 def test_the_eyes_land_where_ar_has_them(angle, apart, swap):
