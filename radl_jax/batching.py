@@ -1,35 +1,91 @@
 """Running a function of one sample over many, in fixed batches and on every device."""
 
+import collections
 import functools
-from collections.abc import Callable, Iterator
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import jax
 import numpy as np
+from jax.sharding import Mesh
+
+from radl_jax import sharding
+
+_MOST_THREADS = 4
+_BATCH_SIZE = 64
+_ON_ACCELERATOR = 512
 
 
 @functools.cache
-def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+def _jitted(function: Callable[..., Any], mesh: Mesh | None) -> jax.stages.Wrapped:
     def batch(samples: Any, *shared: Any) -> Any:
-        return jax.vmap(lambda sample: function(sample, *shared))(samples)
+        mapped = sharding.sharded_vmap(lambda sample: function(sample, *shared), mesh)
+        return sharding.everywhere(mapped(samples), mesh)
 
     return jax.jit(batch)
 
 
 def batches(
-    function: Callable[..., Any], samples: Any, *shared: Any, batch_size: int = 64
+    function: Callable[..., Any], samples: Any, *shared: Any, batch_size: int = _BATCH_SIZE
 ) -> Iterator[Any]:
     """Yields `function(sample, *shared)` for a batch of samples at a time, as NumPy arrays.
 
-    The last batch is padded, so that any number of samples runs the same compiled program.
+    The last batch is padded, so that any number of samples but 1 runs the same compiled program.
+    On a CPU several batches run at once, since one alone cannot keep the cores busy between its
+    matrix products and during a graph cut.
+
+    Args:
+        function: A pure function of one sample and the shared arguments.
+        samples: An array, or anything that has a length and slices into arrays.
+        *shared: Pytrees that all samples share.
+        batch_size: The samples in a batch on one CPU device; an accelerator takes 512.
     """
-    for start in range(0, len(samples), batch_size):
-        batch = np.asarray(samples[start : start + batch_size])
-        padded = batch[np.minimum(np.arange(batch_size), len(batch) - 1)]
-        results = jax.device_get(_compiled(function)(padded, *shared))
-        yield jax.tree.map(lambda x, n=len(batch): x[:n], results)
+    mesh = sharding.all_devices()
+    size = jax.device_count() if len(samples) == 1 else _batch_size(batch_size)
+    shared = sharding.place(shared, mesh)
+
+    def padded(start: int) -> Any:
+        batch = np.asarray(samples[start : start + size])
+        return sharding.place(batch[np.minimum(np.arange(size), len(batch) - 1)], mesh, split=True)
+
+    # Compiled here, or else each thread would compile it.
+    program = _jitted(function, mesh).lower(padded(0), *shared).compile()
+
+    def run(start: int) -> Any:
+        results = jax.device_get(program(padded(start), *shared))
+        return jax.tree.map(lambda x: x[: len(samples) - start], results)
+
+    return _ahead(run, range(0, len(samples), size), _threads())
 
 
-def concatenate(results: Any) -> Any:
+def chunk_size() -> int:
+    """How many samples to give `batches` at a time, to keep every core and device busy."""
+    return 2 * _threads() * _batch_size(_BATCH_SIZE)
+
+
+def _batch_size(on_one_cpu: int) -> int:
+    return jax.device_count() * (on_one_cpu if jax.default_backend() == "cpu" else _ON_ACCELERATOR)
+
+
+def _threads() -> int:
+    # Devices that exchange results must be given their work in one order, so by one thread.
+    alone = jax.default_backend() == "cpu" and jax.device_count() == 1
+    return min(os.cpu_count() or 1, _MOST_THREADS) if alone else 1
+
+
+def _ahead(run: Callable[[int], Any], starts: range, threads: int) -> Iterator[Any]:
+    """`map(run, starts)`, with no more results in the making than there are threads."""
+    with ThreadPoolExecutor(threads) as pool:
+        pending = collections.deque(pool.submit(run, start) for start in starts[:threads])
+        for start in starts[threads:]:
+            result = pending.popleft().result()
+            pending.append(pool.submit(run, start))
+            yield result
+        yield from (future.result() for future in pending)
+
+
+def concatenate(results: Iterable[Any]) -> Any:
     """Joins the batches of a result."""
     return jax.tree.map(lambda *parts: np.concatenate(parts), *results)

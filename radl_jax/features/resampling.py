@@ -4,7 +4,7 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from radl_jax.arrays import check_shape, dot, floating
+from radl_jax.arrays import check_shape, einsum, floating
 
 Size = tuple[int, int]
 
@@ -22,6 +22,12 @@ def cell_means(cells: int, length: int) -> np.ndarray:
     return np.diff(np.clip(edges - np.arange(length), 0, 1), axis=0) * cells / length
 
 
+def separable(rows: np.ndarray, image: Array, columns: np.ndarray) -> Array:
+    """`rows @ image @ columns.T`, in the order that needs the fewest transposes under `vmap`."""
+    down = einsum("yh,hw->yw", rows.astype(image.dtype), image)
+    return einsum("yw,xw->yx", down, columns.astype(image.dtype))
+
+
 def resize(image: ArrayLike, size: Size | None) -> Array:
     """The image at `(height, width)` by antialiased bilinear interpolation; None keeps its size."""
     check_shape("image", image, height=None, width=None)
@@ -30,10 +36,8 @@ def resize(image: ArrayLike, size: Size | None) -> Array:
         return image
     if len(size) != 2 or min(size) < 1:
         raise ValueError(f"`size` must be a positive (height, width), got {size}")
-    rows, columns = (
-        _interpolation(*sizes).astype(image.dtype) for sizes in zip(size, image.shape, strict=True)
-    )
-    return dot(rows, dot(image, columns.T))
+    rows, columns = map(_interpolation, size, image.shape)
+    return separable(rows, image, columns)
 
 
 def pixels(image: ArrayLike, *, size: Size | None = None) -> Array:

@@ -5,53 +5,60 @@ The kernel is ψ(z) = (k²/σ²) exp(-k²|z|²/2σ²) (exp(i k·z) - exp(-σ²/2
 column, so filtering is a few small matrix products, and needs neither an FFT nor a cut-off.
 """
 
+from collections.abc import Iterator
+
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from radl_jax.arrays import einsum, sqrt
-from radl_jax.features.resampling import Size, cell_means, resize
+from radl_jax.arrays import sqrt
+from radl_jax.features.resampling import Size, cell_means, resize, separable
 
 _SIGMA = np.pi
 _SIZE = (82, 60)
 GABOR_GRID = (16, 12)
 
 
-def _filter_axis(length: int, k: np.ndarray, frequency: np.ndarray) -> np.ndarray:
-    """Matrices `(bands, length, length)` that filter one axis, mirrored at both of its ends."""
-    reach = int(6 * _SIGMA / k.min())
+def _filter_axis(length: int, k: float, frequency: float) -> list[np.ndarray]:
+    """The matrices that filter one axis, mirrored at its ends: the real and any imaginary part."""
+    reach = int(6 * _SIGMA / k)
     z = np.arange(-reach, reach + 1)
-    k, frequency = k[:, None], frequency[:, None]
     taps = k / _SIGMA * np.exp(-((k * z) ** 2) / (2 * _SIGMA**2) + 1j * frequency * z)
     mirrored = np.pad(np.arange(length), reach, mode="symmetric")
     sources = np.lib.stride_tricks.sliding_window_view(mirrored, z.size)[:, ::-1]
-    matrices = np.zeros((len(k), length, length), complex)
-    np.add.at(matrices, (slice(None), np.arange(length)[:, None], sources), taps[:, None])
-    return matrices
+    matrix = np.zeros((length, length), complex)
+    np.add.at(matrix, (np.arange(length)[:, None], sources), taps)
+    return [matrix.real, matrix.imag] if abs(frequency) > 1e-9 else [matrix.real]
+
+
+def _bands(image: Array, scales: int, orientations: int) -> Iterator[Array]:
+    """`|image ∗ ψ|` for each scale, and within it for each orientation."""
+    height, width = image.shape
+    for k in np.pi / 2 / np.sqrt(2) ** np.arange(scales):
+        blurred = separable(*_filter_axis(height, k, 0), image, *_filter_axis(width, k, 0))
+        offset = blurred * float(np.exp(-(_SIGMA**2) / 2))
+        bands = {}
+        for i in range(orientations // 2 + 1):
+            angle = np.pi * i / orientations
+            rows = _filter_axis(height, k, k * np.sin(angle))
+            columns = _filter_axis(width, k, k * np.cos(angle))
+            # The products of a cosine (c) or sine (s) down with one across. Those at π - angle
+            # are the same, except that the sine across changes its sign.
+            parts = {
+                (r, c): separable(a, image, b)
+                for r, a in enumerate(rows)
+                for c, b in enumerate(columns)
+            }
+            cc, cs, sc, ss = (parts.get(key, 0) for key in np.ndindex(2, 2))
+            bands[-i % orientations] = sqrt((cc + ss - offset) ** 2 + (sc - cs) ** 2)
+            bands[i] = sqrt((cc - ss - offset) ** 2 + (sc + cs) ** 2)
+        yield from (bands[i] for i in range(orientations))
 
 
 def gabor_magnitudes(image: ArrayLike, *, scales: int = 3, orientations: int = 4) -> Array:
     """`|image ∗ ψ|` for every kernel, of shape `(scales * orientations, height, width)`."""
-    image = resize(image, None)
-    height, width = image.shape
-    radii = np.pi / 2 / np.sqrt(2) ** np.arange(scales)
-    k = np.repeat(radii, orientations)
-    angle = np.tile(np.pi * np.arange(orientations) / orientations, scales)
-    rows = _filter_axis(height, k, k * np.sin(angle))
-    columns = _filter_axis(width, k, k * np.cos(angle))
-    blur_rows, blur_columns = (_filter_axis(n, radii, 0 * radii).real for n in image.shape)
-
-    def real(x: np.ndarray) -> np.ndarray:
-        return x.astype(image.dtype)
-
-    # Complex products as real ones: [re; im] of the columns, then [[re, -im], [im, re]] of the rows.
-    across = einsum("hw,bpxw->bphx", image, real(np.stack([columns.real, columns.imag], 1)))
-    block = np.block([[rows.real, -rows.imag], [rows.imag, rows.real]])
-    waves = einsum("byh,bhx->byx", real(block), across.reshape(len(k), 2 * height, width))
-    blurred = einsum("syh,hw,sxw->syx", real(blur_rows), image, real(blur_columns))
-    offset = jnp.repeat(blurred, orientations, axis=0) * float(np.exp(-(_SIGMA**2) / 2))
-    return sqrt((waves[:, :height] - offset) ** 2 + waves[:, height:] ** 2)
+    return jnp.stack(list(_bands(resize(image, None), scales, orientations)))
 
 
 def gabor(
@@ -77,9 +84,7 @@ def gabor(
         A vector ordered by scale, orientation, row and column.
     """
     image = resize(image, size or _SIZE)
-    magnitudes = gabor_magnitudes(image, scales=scales, orientations=orientations)
-    rows, columns = (
-        cell_means(*sizes).astype(image.dtype) for sizes in zip(grid, image.shape, strict=True)
-    )
-    means = einsum("iy,byx,jx->bij", rows, magnitudes, columns).ravel()
+    rows, columns = map(cell_means, grid, image.shape)
+    bands = _bands(image, scales, orientations)
+    means = jnp.stack([separable(rows, band, columns) for band in bands]).ravel()
     return sqrt(means) if root else means

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 
 import radl_jax.radl
-from radl_jax import residuals
+from radl_jax import residuals, sharding
 from radl_jax.arrays import divide, sqrt
 from radl_jax.faces import External, Faces
 from radl_jax.methods.interface import Learned, Method, Prediction, Settings, feature_maps
@@ -45,7 +45,12 @@ def learn_variations(
     initial = draw_variations(external, gallery, settings)["atoms"]
     numbers = settings.numbers("lam", "eta", "tau")
     found = radl_jax.radl.learn(
-        *rows(external.probes), *rows(external.gallery), initial, residual=residual, **numbers
+        *rows(external.probes),
+        *rows(external.gallery),
+        initial,
+        residual=residual,
+        mesh=sharding.all_devices(),
+        **numbers,
     )
     return {"atoms": found.auxiliary}
 

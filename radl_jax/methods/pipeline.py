@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from radl_jax import batching
+from radl_jax import batching, sharding
 from radl_jax.arrays import divide
 from radl_jax.faces import External, Faces
 from radl_jax.methods.interface import Learned, Method, Settings
@@ -42,7 +42,7 @@ def settle(method: Method, **wishes: Any) -> Settings:
 def describe(method: Method, images: np.ndarray | Array, settings: Settings) -> np.ndarray:
     """Describes a stack of images. The result depends on `method.describe` and `view` alone."""
     return batching.concatenate(
-        batching.batches(_on_floats(method.describe), images, view(settings))
+        batching.batches(_on_floats(method.describe), images, view(settings), batch_size=16)
     )
 
 
@@ -57,12 +57,13 @@ def learn(method: Method, external: External | None, gallery: Faces, settings: S
         raise ValueError("this method learns from external faces, and there are none")
     if external is None or method.learn is None or settings.atoms == 0:
         return {}
-    return jax.block_until_ready(method.learn(external, gallery, settings))
+    return jax.device_get(method.learn(external, gallery, settings))
 
 
 def enrol(method: Method, gallery: Faces, learned: Learned, settings: Settings) -> Any:
     """The method's model of a described gallery."""
-    return jax.block_until_ready(jax.jit(method.enrol)(gallery, learned, settings))
+    model = jax.jit(method.enrol)(gallery, learned, settings)
+    return jax.block_until_ready(sharding.place(model, sharding.all_devices()))
 
 
 def predict(

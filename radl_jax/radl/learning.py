@@ -6,14 +6,15 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import Array
+from jax.sharding import Mesh
 from jax.typing import ArrayLike
 
-from radl_jax import residuals
-from radl_jax.arrays import check_shape, divide, dot, einsum, floating, promoted, unit
+from radl_jax import residuals, sharding
+from radl_jax.arrays import check_number, check_shape, divide, dot, floating, promoted, unit
 from radl_jax.decisions import checked_labels
 from radl_jax.residuals import Residual
-from radl_jax.solvers import lasso
-from radl_jax.solvers.dictionary import metric_of
+from radl_jax.solvers import Solution, lasso
+from radl_jax.solvers.dictionary import Metric, metric_of
 from radl_jax.solvers.problem import Problem, Squares
 
 
@@ -23,7 +24,7 @@ class Learning(NamedTuple):
     Attributes:
         auxiliary: The dictionary A `(atoms, features)`, with atoms of unit length.
         codes: Each probe's code over [D_e, A].
-        converged: Whether all the solves of the last iteration were certified.
+        converged: Whether every solve of the last iteration was certified.
     """
 
     auxiliary: Array
@@ -35,32 +36,36 @@ def update_atoms(atoms: Array, codes: Array, weights: Array, pull: Array) -> Arr
     """Eq. 27 for each atom in turn. Its matrices are diagonal, so it is one division a feature.
 
     Args:
-        atoms: A.
+        atoms: A. Where an atom's denominator vanishes, it keeps its value.
         codes: Each probe's coefficients on A.
         weights: w(g) + η w(c) for each probe.
         pull: w(g) g + η w(c) c for each probe.
     """
-    numerators = einsum("na,nd->ad", codes, pull)
-    denominators = einsum("na,nd->ad", codes**2, weights)
 
-    def update(j: Array, steps: Array) -> Array:
-        # The steps of the atoms before j have changed the residuals, and so the numerator.
-        coupling = einsum("na,nd->ad", codes * codes[:, j, None], weights)
-        step = divide(numerators[j] - jnp.sum(coupling * steps, axis=0), denominators[j])
-        return steps.at[j].set(step)
+    def update(pull: Array, atom: tuple[Array, Array]) -> tuple[Array, Array]:
+        x, denominator = atom
+        step = divide(dot(x, pull), denominator)
+        return pull - weights * jnp.outer(x, step), step
 
-    return atoms + jax.lax.fori_loop(0, len(atoms), update, jnp.zeros_like(atoms))
+    return atoms + jax.lax.scan(update, pull, (codes.T, dot(codes.T**2, weights)))[1]
 
 
 def reseed(atoms: Array, codes: Array, errors: Array) -> Array:
-    """Replaces the atoms that no probe uses by the largest of the probes' errors."""
+    """Replaces the atoms that no probe uses by the errors of the worst-fitted probes."""
     unused = ~codes.any(axis=0)
     worst = jnp.argsort(-jnp.sum(errors**2, axis=1))
     seeds = errors[worst[(jnp.cumsum(unused) - 1) % len(worst)]]
     return jnp.where(unused[:, None], seeds, atoms)
 
 
-@functools.partial(jax.jit, static_argnames="axis_name")
+def _shared_metric(atoms: Array, used: Array, eta: ArrayLike) -> Metric:
+    """The metric of eq. 19's stacked dictionary, averaged over the probes' classes."""
+    share = used.mean(axis=0)
+    # The square root leans towards the probes that do use a gallery atom; that saves steps.
+    spread = jnp.diag(jnp.sqrt(eta * jnp.sqrt(share) * (1 - share)))
+    return metric_of(jnp.hstack([atoms, jnp.sqrt(eta) * share[:, None] * atoms, spread]))
+
+
 def learn(
     probes: ArrayLike,
     probe_labels: ArrayLike,
@@ -74,43 +79,84 @@ def learn(
     residual: Residual = residuals.logistic,
     iterations: ArrayLike = 10,
     round_tol: ArrayLike | None = None,
-    axis_name: str | None = None,
+    mesh: Mesh | None = None,
 ) -> Learning:
-    """Learns an auxiliary dictionary by Algorithm 2 of Wei and Wang (2015)."""
+    """Learns an auxiliary dictionary by Algorithm 2 of Wei and Wang (2015).
+
+    Codes start on the probe's own subject, and atoms return to unit length after each iteration.
+
+    Args:
+        probes: Y_e `(faces, features)`: external subjects under variation. Normalised here.
+        probe_labels: Their subjects.
+        gallery: D_e: reference faces of the same subjects. Normalised here.
+        gallery_labels: Their subjects.
+        initial: The dictionary to start from, such as `esrc_dictionary`.
+        lam: λ.
+        eta: η, the weight of the class term.
+        tau: τ, the share of features whose squared residual is at most δ.
+        residual: The residual function.
+        iterations: How often codes and atoms alternate.
+        round_tol: The solver's tolerance; by default 100 times its own.
+        mesh: Devices over which to spread the probes, such as `sharding.all_devices()`.
+    """
     check_shape("gallery", gallery, faces=None, features=None)
     faces, features = jnp.shape(gallery)
     check_shape("probes", probes, faces=None, features=features)
     check_shape("initial", initial, atoms=None, features=features)
+    check_number("lam", lam, 0)
+    check_number("eta", eta, 0)
+    check_number("tau", tau, 0, 1, above=True)
+    probe_labels = checked_labels("probe_labels", probe_labels, jnp.shape(probes)[0])
+    own = probe_labels[:, None] == checked_labels("gallery_labels", gallery_labels, faces)
+    if not isinstance(own, jax.core.Tracer) and not own.any(axis=1).all():
+        raise ValueError("`probe_labels` name a subject that `gallery_labels` lack")
+    numbers = lam, eta, tau, iterations, round_tol
+    return _learn(probes, gallery, initial, own, *numbers, residual, mesh)
+
+
+@functools.partial(jax.jit, static_argnames="mesh")
+def _learn(
+    probes: Array,
+    gallery: Array,
+    initial: Array,
+    own: Array,
+    lam: Array,
+    eta: Array,
+    tau: Array,
+    iterations: Array,
+    round_tol: Array | None,
+    residual: Residual,
+    mesh: Mesh | None,
+) -> Learning:
     probes, gallery, initial = map(unit, promoted(*map(floating, (probes, gallery, initial))))
-    probe_labels = checked_labels("probe_labels", probe_labels, len(probes))
-    gallery_labels = checked_labels("gallery_labels", gallery_labels, faces)
-    own = (probe_labels[:, None] == gallery_labels).astype(probes.dtype)
+    faces, dtype = len(gallery), probes.dtype
+    own, eta = own.astype(dtype), jnp.asarray(eta, dtype)
+    # δ_c of eq. 14 keeps the probe's own subject, and all of A.
     class_atoms = jnp.pad(own, ((0, 0), (0, len(initial))), constant_values=1)
     slopes = lasso.penalty(lam, class_atoms[0])
+    tol = lasso.round_tolerance(dtype, False, round_tol)
 
-    def iteration(i: Array, state: Learning) -> Learning:
+    def iteration(_: Array, state: Learning) -> Learning:
         atoms = jnp.concatenate([gallery, state.auxiliary])
-        metric = metric_of(atoms)
-        tol = lasso.round_tolerance(atoms.dtype, i + 1 == iterations, round_tol)
+        metric = _shared_metric(atoms, class_atoms, eta)
 
-        def errors(y: Array, x: Array, used: Array) -> tuple[Array, Array]:
-            """Eq. 18: the residuals g over all atoms, and c over the probe's own class and A."""
-            return y - dot(x, atoms), y - dot(x * used, atoms)
-
-        def code(y: Array, x: Array, used: Array):
-            """Eqs. 16 and 17."""
-            g, c = errors(y, x, used)
+        def code(y: Array, x: Array, used: Array) -> tuple[Solution, Array, Array, Array]:
+            """Eqs. 16 to 18: g is the residual over all atoms, and c over the class's."""
+            g, c = y - dot(x, atoms), y - dot(x * used, atoms)
             w_g, w_c = residual.weights(g, tau), eta * residual.weights(c, tau)
             squares = Squares(w_g, jnp.ones_like(x)), Squares(w_c, used)
             solution = lasso.solve(Problem(atoms, y, squares, slopes), metric, x, tol)
-            g, c = errors(y, solution.x, used)
+            g, c = y - dot(solution.x, atoms), y - dot(solution.x * used, atoms)
             return solution, w_g + w_c, w_g * g + w_c * c, c
 
-        solution, weights, pull, c = jax.vmap(code)(probes, state.codes, class_atoms)
+        solution, weights, pull, c = sharding.sharded_vmap(code, mesh)(
+            probes, state.codes, class_atoms
+        )
         codes = solution.x[:, faces:]
         auxiliary = reseed(update_atoms(state.auxiliary, codes, weights, pull), codes, c)
         codes = solution.x.at[:, faces:].multiply(jnp.linalg.norm(auxiliary, axis=1))
         return Learning(unit(auxiliary), codes, solution.converged.all())
 
     codes = jnp.pad(divide(own, own.sum(axis=1, keepdims=True)), ((0, 0), (0, len(initial))))
-    return jax.lax.fori_loop(0, iterations, iteration, Learning(initial, codes, jnp.array(False)))
+    start = Learning(initial, codes, jnp.array(False))
+    return sharding.everywhere(jax.lax.fori_loop(0, iterations, iteration, start), mesh)

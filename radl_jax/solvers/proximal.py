@@ -17,9 +17,10 @@ from jax.typing import ArrayLike
 
 from radl_jax.arrays import divide, select
 from radl_jax.solvers.dictionary import Metric
+from radl_jax.solvers.loops import while_going
 from radl_jax.solvers.problem import Problem, Slopes, Solution, relative
 
-_ADMM_ROUNDS = 8
+_ADMM_ROUNDS = 10
 _RELAXATION = 1.6
 
 
@@ -42,6 +43,15 @@ class _Splitting(NamedTuple):
     x: Array
     subgradient: Array
     stiffness: Array
+
+
+class _Task(NamedTuple):
+    problem: Problem
+    metric: Metric
+    slopes: Slopes  # for atoms of unit length
+    energy: Array
+    tol: Array
+    limit: Array
 
 
 class _State(NamedTuple):
@@ -75,7 +85,8 @@ def _minimise_model(
     # The penalty drifts towards the curvature that the last moves have shown.
     moved = jnp.sum((subgradient - start.subgradient) ** 2), jnp.sum((rho * (x - start.x)) ** 2)
     stiffness = start.stiffness * jnp.clip(divide(*moved, 1), 1e-2, 1e2) ** 0.25
-    return _Splitting(x, subgradient, jnp.clip(stiffness, metric.spectrum[-1], metric.spectrum[0]))
+    softest = metric.spectrum[len(metric.spectrum) * 3 // 5]
+    return _Splitting(x, subgradient, jnp.clip(stiffness, softest, metric.spectrum[0]))
 
 
 def _conjugate_step(state: _State, move: _Affine, subgradient: Array) -> tuple[_Affine, _Affine]:
@@ -86,53 +97,48 @@ def _conjugate_step(state: _State, move: _Affine, subgradient: Array) -> tuple[_
     return direction, state.anchor.plus(-divide(slope, direction.curvature()), direction)
 
 
+def _step(task: _Task, state: _State) -> _State:
+    problem, metric, slopes = task[:3]
+    splitting = _minimise_model(metric, slopes, state.anchor, state.gain, state.splitting)
+    objective, gradient = problem.evaluate(splitting.x * metric.scale)
+    new, old = _Affine(splitting.x, gradient * metric.scale), state.best
+    move = new.plus(-1, state.anchor)
+    direction, anchor = _conjugate_step(state, move, splitting.subgradient)
+
+    def multiple(line: _Affine) -> Array:
+        ratio = divide(line.curvature(), metric.form(metric.spectrum, line.x))
+        return jnp.where(ratio > 0, ratio, state.gain)
+
+    # If the Hessian is at least μM, a point with subgradient v is within vᵀM⁻¹v / 2μ of the
+    # minimum. μ is estimated from above, and is trusted less as the descent drags on.
+    flattest = jnp.minimum(state.flattest, multiple(direction))
+    excess = metric.form(1 / metric.spectrum, new.gradient + splitting.subgradient) / (2 * flattest)
+    excess *= 1 + (state.steps.astype(excess.dtype) / 32) ** 2
+    optimality = relative(excess, objective, task.energy, task.tol)
+
+    rise = jnp.sum((new.x - old.x) * (new.gradient + old.gradient)) / 2
+    accepted = (rise + slopes.change(old.x, new.x) <= 0) | (optimality <= task.tol)
+    best, anchor, direction = select(
+        accepted, (new, anchor, direction), (old, old, old.plus(-1, old))
+    )
+    gain = jnp.clip(multiple(move), 0.8 * state.gain, 10 * state.gain)
+    return _State(best, anchor, direction, splitting, gain, flattest, optimality, state.steps + 1)
+
+
+def _going(task: _Task, state: _State) -> Array:
+    # It gives up after about the cost of an exact solve, which grows with the atoms in use.
+    patience = 24 + jnp.count_nonzero(state.best.x) // 4
+    return (state.optimality > task.tol) & (state.steps < jnp.minimum(task.limit, patience))
+
+
 def descend(problem: Problem, metric: Metric, start: Array, tol: Array, limit: Array) -> Solution:
     """Steps from `start` until the code is certified, or an exact solve would be cheaper."""
     scale, spectrum = metric.scale, metric.spectrum
-    slopes, energy = problem.slopes.times(scale), problem.energy()
-
-    def step(state: _State) -> _State:
-        splitting = _minimise_model(metric, slopes, state.anchor, state.gain, state.splitting)
-        objective, gradient = problem.evaluate(splitting.x * scale)
-        new = _Affine(splitting.x, gradient * scale)
-        move = new.plus(-1, state.anchor)
-        direction, anchor = _conjugate_step(state, move, splitting.subgradient)
-
-        def multiple(line: _Affine) -> Array:
-            ratio = divide(line.curvature(), metric.form(spectrum, line.x))
-            return jnp.where(ratio > 0, ratio, state.gain)
-
-        # If the Hessian is at least μM, a point with subgradient v is within vᵀM⁻¹v / 2μ of the
-        # minimum. μ is estimated from above, and ever less trusted as the descent drags on.
-        flattest = jnp.minimum(state.flattest, multiple(direction))
-        excess = metric.form(1 / spectrum, new.gradient + splitting.subgradient) / (2 * flattest)
-        excess *= 1 + (state.steps.astype(excess.dtype) / 32) ** 2
-        optimality = relative(excess, objective, energy, tol)
-
-        old = state.best
-        rise = jnp.sum((new.x - old.x) * (new.gradient + old.gradient)) / 2
-        lower = (rise + slopes.change(old.x, new.x) <= 0) | (optimality <= tol)
-        restart = (old, old, old.plus(-1, old))
-        return _State(
-            *select(lower, (new, anchor, direction), restart),
-            splitting,
-            jnp.clip(multiple(move), 0.8 * state.gain, 10 * state.gain),
-            flattest,
-            optimality,
-            state.steps + 1,
-        )
-
-    def going(state: _State) -> Array:
-        # An exact solve costs the more, the more atoms are in use.
-        patience = 16 + jnp.count_nonzero(state.best.x) // 6
-        return (state.optimality > tol) & (state.steps < jnp.minimum(limit, patience))
-
+    slopes = problem.slopes.times(scale)
     first = _Affine(divide(start, scale), problem.evaluate(start)[1] * scale)
     used = jnp.count_nonzero(start)
-    # With k atoms in use, ADMM does best with a penalty near the k-th eigenvalue.
-    stiffness = spectrum[
-        jnp.where(used > 0, jnp.minimum(used, len(spectrum)) - 1, len(spectrum) // 4)
-    ]
+    # With k atoms in use, ADMM does well with a penalty near the k-th eigenvalue.
+    k = jnp.where(used > 0, jnp.minimum(used, len(spectrum) * 3 // 5), len(spectrum) // 4)
     subgradient = jnp.where(used > 0, slopes.violation(*first) - first.gradient, 0)
     gain = 2 * jnp.mean(problem.squares[0].weights)
     gain = jnp.where(gain == 0, 1, gain)
@@ -140,11 +146,14 @@ def descend(problem: Problem, metric: Metric, start: Array, tol: Array, limit: A
         best=first,
         anchor=first,
         direction=first.plus(-1, first),
-        splitting=_Splitting(first.x, subgradient, stiffness),
+        splitting=_Splitting(first.x, subgradient, spectrum[k]),
         gain=gain,
         flattest=gain,
         optimality=jnp.array(jnp.inf, start.dtype),
-        steps=jnp.array(0, jnp.int32),
+        steps=jnp.int32(0),
     )
-    state = jax.lax.while_loop(going, step, state)
+    # The cheaper a step, the more problems it takes to outweigh the loop's own cost.
+    lanes = 32 if problem.atoms.size > 2**20 else 64
+    task = _Task(problem, metric, slopes, problem.energy(), tol, limit)
+    state = while_going(_going, _step, task, state, lanes=lanes)
     return Solution(state.best.x * scale, state.optimality <= tol, state.optimality, state.steps)
