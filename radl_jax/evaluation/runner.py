@@ -15,8 +15,6 @@ from radl_jax.evaluation.planning import Experiment, Options, Plan, Row, Task
 from radl_jax.evaluation.timing import Stopwatch
 from radl_jax.faces import Faces
 
-_CHUNK = 256  # probes whose descriptions are held at once
-
 
 class _Trained(NamedTuple):
     method: methods.Method
@@ -44,25 +42,23 @@ def _train(
 
 def _decide(
     trained: _Trained, probes: Faces, cache: Descriptions, watch: Stopwatch
-) -> Iterator[methods.Decision]:
-    """Yields the decisions a chunk at a time, less what would fill the memory."""
+) -> methods.Decision:
+    """The decisions on a chunk of probes, less what would fill the memory."""
     method, settings, _, model, _ = trained
-    for start in range(0, len(probes.labels), _CHUNK):
-        chunk = Faces(*(part[start : start + _CHUNK] for part in probes))
-        described = np.asarray(cache.of(method, settings, chunk, watch).samples)
-        with watch.timing():
-            decision = batching.concatenate(methods.predict(method, model, described, settings))
-        if (shape := decision.class_residuals.shape[1:]) != (settings.num_classes,):
-            raise ValueError(
-                f"`class_residuals` must have one entry for each of the {settings.num_classes} "
-                f"subjects, got shape {shape}"
-            )
-        maps = decision.occlusion
-        if maps is not None and maps.ndim != 3:
-            raise ValueError(f"`occlusion` must be (rows, columns), got shape {maps.shape[1:]}")
-        yield decision._replace(
-            class_residuals=None, occlusion=None if maps is None else maps.astype(np.float16)
+    described = np.asarray(cache.of(method, settings, probes, watch).samples)
+    with watch.timing():
+        decision = batching.concatenate(methods.predict(method, model, described, settings))
+    if (shape := decision.class_residuals.shape[1:]) != (settings.num_classes,):
+        raise ValueError(
+            f"`class_residuals` must have one entry for each of the {settings.num_classes} "
+            f"subjects, got shape {shape}"
         )
+    maps = decision.occlusion
+    if maps is not None and maps.ndim != 3:
+        raise ValueError(f"`occlusion` must be (rows, columns), got shape {maps.shape[1:]}")
+    return decision._replace(
+        class_residuals=None, occlusion=None if maps is None else maps.astype(np.float16)
+    )
 
 
 def _test(
@@ -73,10 +69,11 @@ def _test(
     advance: Callable[[int], object],
 ) -> tuple[Row, metrics.Outcomes, np.ndarray | None]:
     """Classifies a split's probes. Returns the measured fields, the outcomes and the maps."""
-    watch, chunks = Stopwatch(), []
-    for chunk in _decide(trained, split.probes, cache, watch):
-        chunks.append(chunk)
-        advance(len(chunk.label))
+    watch, chunks, size = Stopwatch(), [], batching.chunk_size()
+    for start in range(0, len(split.files), size):
+        chunk = Faces(*(part[start : start + size] for part in split.probes))
+        chunks.append(_decide(trained, chunk, cache, watch))
+        advance(len(chunk.labels))
     labels, _, scores, converged, maps = batching.concatenate(chunks)
     scores = np.nan_to_num(scores.astype(float), nan=-np.inf, neginf=-np.inf)
     outcomes = metrics.Outcomes(
