@@ -131,9 +131,8 @@ def enrol(
     check_shape("images", images, faces=None, height=None, width=None)
     count, *size = jnp.shape(images)
     labels = checked_labels("labels", labels, count, num_classes)
-    if variation is not None:
-        (rows, columns), _ = cues.layout(tuple(size))
-        check_shape("variation.mean", variation.mean, rows=rows, columns=columns, bands=None)
+    if variation is not None and variation.mean.shape[:2] != cues.layout(tuple(size))[0]:
+        raise ValueError(f"`variation` was learned from faces of another size than {tuple(size)}")
     return _enrol(images, labels, variation, ridge, damping, num_classes)
 
 

@@ -1,0 +1,39 @@
+"""`radl` and `unified` with their atoms trained further on the external subjects.
+
+Run them as `--methods=radl_jax.methods.refined:radl`.
+"""
+
+import dataclasses
+
+import jax
+import numpy as np
+from jax import Array
+
+from radl_jax.faces import External, Faces
+from radl_jax.methods import coding, recommended
+from radl_jax.methods.interface import Learned, Method, Settings
+from radl_jax.radl.refine import refine
+
+
+def refined(method: Method) -> Method:
+    """The method, with the atoms that it learns trained to name the external faces."""
+    first = method.learn
+    if first is None:
+        raise ValueError("this method learns no atoms to refine")
+
+    def learn(external: External, gallery: Faces, settings: Settings) -> Learned:
+        learned = first(external, gallery, settings)
+        among = dataclasses.replace(settings, num_classes=int(np.max(external.gallery.labels)) + 1)
+
+        def costs(atoms: Array, probe: Array) -> Array:
+            model = method.enrol(external.gallery, learned | {"atoms": atoms}, among)
+            return method.classify(model, probe, among).class_residuals
+
+        key = jax.random.key(settings.seed)
+        return learned | {"atoms": refine(learned["atoms"], costs, *external.probes, key=key).atoms}
+
+    return dataclasses.replace(method, learn=learn)
+
+
+radl = refined(coding.radl)
+unified = refined(recommended.unified)

@@ -1,0 +1,148 @@
+"""`unified` as its users call it."""
+
+import jax
+import numpy as np
+import pytest
+
+from radl_jax import data, methods, unified
+from radl_jax.batching import batches, concatenate
+
+PEOPLE, SIZE = 12, (66, 48)
+
+
+def classify_all(images, model):
+    images = np.asarray(images, np.float32)
+    return concatenate(batches(unified.classify, images, model, batch_size=PEOPLE))
+
+
+@pytest.fixture(scope="module")
+def split():
+    return data.render_people(PEOPLE, size=SIZE, probes=12 * PEOPLE)
+
+
+@pytest.fixture(scope="module")
+def gallery(split):
+    return np.asarray(split.gallery.samples, np.float32)
+
+
+def enrol(images, labels=None):
+    labels = np.arange(PEOPLE, dtype=np.int32) if labels is None else labels
+    return unified.enrol(images, labels, num_classes=PEOPLE)
+
+
+@pytest.fixture(scope="module")
+def model(gallery):
+    return enrol(gallery)
+
+
+def test_it_names_faces_under_light_expression_and_disguise(split, model):
+    found = classify_all(split.probes.samples, model)
+    assert np.mean(found.label == split.probes.labels) > 0.9
+    np.testing.assert_array_equal(found.ranking, np.argsort(-found.scores, axis=1))
+    np.testing.assert_array_equal(found.ranking[:, 0], found.label)
+
+
+def test_the_method_is_the_same_recogniser_and_gains_from_external_faces(split, model):
+    method = methods.find("unified")
+    settings = methods.settle(method, num_classes=PEOPLE)
+    learned = methods.learn(method, split.external, split.gallery, settings)
+    probes, truth = np.asarray(split.probes.samples, np.float32), split.probes.labels
+
+    def costs(learned):
+        enrolled = methods.enrol(method, split.gallery, learned, settings)
+        return concatenate(methods.predict(method, enrolled, probes, settings)).class_residuals
+
+    def margin(costs):
+        own = np.arange(PEOPLE) == truth[:, None]
+        return np.median(costs[own] / np.where(own, np.inf, costs).min(axis=1))
+
+    np.testing.assert_allclose(-costs({}), classify_all(probes, model).scores, atol=0.01)
+    assert margin(costs(learned)) > margin(costs({}))
+
+
+def test_a_block_is_found_and_a_fifth_of_the_face_is_enough(gallery, model):
+    probes, masks = data.occlude(gallery, data.generated_texture(), level=80)
+    found = classify_all(probes, model)
+    np.testing.assert_array_equal(found.label, np.arange(PEOPLE))
+    hidden = masks[:, 1::3, 1::3]
+    assert found.occlusion[hidden].mean() > 0.6
+    assert found.occlusion[~hidden].mean() < 0.1
+    assert classify_all(gallery, model).occlusion.mean() < 0.05
+
+
+def test_a_shift_is_undone(gallery, model):
+    def confidence(pixels):
+        return classify_all(np.roll(gallery, (pixels, -pixels), axis=(1, 2)), model).confidence
+
+    assert np.all(confidence(2) > confidence(0) / 2)
+    assert np.all(confidence(8) < confidence(0) / 10)
+
+
+def test_the_scale_of_gallery_and_probe_does_not_matter(split, gallery, model):
+    probes = split.probes.samples[:PEOPLE]
+    dim = classify_all(probes * 1e-6, enrol(gallery / 255))
+    np.testing.assert_allclose(dim.scores, classify_all(probes, model).scores, rtol=0.01)
+
+
+@pytest.mark.parametrize("known", [1, 6])
+def test_strangers_get_less_confidence_even_beside_one_subject(split, gallery, known):
+    labels = np.arange(PEOPLE, dtype=np.int32) % known
+    found = classify_all(split.probes.samples, enrol(gallery[labels], labels))
+    stranger = split.probes.labels >= known
+    assert np.all(found.scores[:, known:] == -np.inf)
+    above = np.quantile(found.confidence[stranger], 0.95)
+    assert np.mean(found.confidence[~stranger] > above) > 0.75
+
+
+def test_unusable_images_get_no_name_and_spoil_no_others(gallery, model):
+    probes = gallery.copy()
+    probes[0, 5, 5], probes[1, 5, 5], probes[2], probes[3] = np.nan, np.inf, 0, 90
+    np.testing.assert_array_equal(classify_all(probes, model).label, [-1] * 4 + [*range(4, PEOPLE)])
+    assert np.all(classify_all(gallery, enrol(probes)).label == -1)
+
+
+@pytest.mark.parametrize(("count", "size"), [(131, (7, 6)), (2, (1, 9))])
+def test_tiny_images_and_more_subjects_than_are_scored_at_once(count, size):
+    images = np.random.default_rng(0).random((count, *size))
+    model = unified.enrol(images, np.arange(count), num_classes=count)
+    np.testing.assert_array_equal(classify_all(images, model).label, np.arange(count))
+
+
+def test_mistakes_are_named(gallery, model):
+    other = unified.Variation(np.ones((2, 18, 5, 5)), np.ones((5, 5, 18)))
+    labels = np.arange(PEOPLE)
+    for message, call in {
+        "not the gallery's": lambda: unified.classify(gallery[0].T, model),
+        "`image` must be": lambda: unified.classify(gallery, model),
+        "`reach`": lambda: unified.classify(gallery[0], model, reach=-1),
+        "`labels` must lie": lambda: unified.enrol(gallery, labels, num_classes=3),
+        "another size": lambda: unified.enrol(gallery, labels, other, num_classes=PEOPLE),
+        "`atoms`": lambda: unified.learn(gallery, labels, atoms=0),
+    }.items():
+        with pytest.raises(ValueError, match=message):
+            call()
+
+
+def test_every_product_is_exact_and_nothing_leaves_the_device(gallery, model):
+    text = jax.jit(unified.classify).lower(gallery[0], model).as_text()
+    products = [line for line in text.splitlines() if "dot_general" in line]
+    assert products
+    assert all("HIGHEST" in line for line in products)
+    assert "callback" not in text
+
+
+def accuracy(split, probes):
+    split = data.sample_probes(split, probes)
+    variation = split.external and unified.learn(*split.external.probes)
+    model = unified.enrol(*split.gallery, variation, num_classes=len(split.names))
+    return 100 * np.mean(classify_all(split.probes.samples, model).label == split.probes.labels)
+
+
+def test_real_ar_session_two(real_faces):
+    assert accuracy(data.ar_session(data.read_ar(real_faces / "AR"), session=2), 300) > 96
+
+
+def test_real_yale_b_under_a_block(real_faces):
+    yale, block = data.read_yaleb(real_faces / "CroppedYale"), real_faces / "mandrill.tif"
+    split = data.yaleb_occlusion(yale, subset=4, level=80, occluder=data.read_image(block))
+    assert accuracy(split, 200) > 85
