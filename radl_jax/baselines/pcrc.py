@@ -10,7 +10,7 @@ from jax.typing import ArrayLike
 
 from radl_jax.arrays import check_number, check_shape, divide, dot, floating, unit
 from radl_jax.baselines.subspaces import ridge_coder
-from radl_jax.decisions import class_energies
+from radl_jax.decisions import checked_labels, class_energies
 
 SIZE = (32, 32)
 _SIDE, _STRIDE = 10, 5
@@ -49,6 +49,8 @@ def class_costs(image: Array, gallery: Gallery, labels: Array, *, num_classes: i
 
     A patch votes for the least ratio of class residual to class code length. A black one abstains.
     """
+
+    labels = checked_labels("labels", labels, gallery.patches.shape[1], num_classes)
 
     def fits(position: tuple[Array, Array, Array]) -> Array:
         """Each class's inverse squared ratio, relative to the best: 1 is a vote."""

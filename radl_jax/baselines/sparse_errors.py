@@ -15,7 +15,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from radl_jax.arrays import check_number, check_shape, divide, dot, einsum, floating, sqrt, unit
-from radl_jax.decisions import class_energies
+from radl_jax.decisions import checked_labels, class_energies
 from radl_jax.solvers import Dictionary
 
 _RELAXATION = 1.7
@@ -99,6 +99,7 @@ def classify(
     """
     check_shape("y", y, features=dictionary.atoms.shape[1])
     check_number("lam", lam, 0, above=True)
+    labels = checked_labels("labels", labels, min(len(labels), len(dictionary.atoms)), num_classes)
     return _classify(y, dictionary, labels, lam, tol, max_steps, num_classes)
 
 

@@ -14,6 +14,9 @@ from radl_jax.decisions import class_energies
 from radl_jax.mec.structure import correntropy_metric, local_mean
 from radl_jax.solvers import Dictionary
 
+_ROUGH = 1e-3  # the tolerance of a solve that only leads to the next support
+_EXACT = 1e-3  # the least σ, as a share of the brightest pixel: a probe may equal its fit
+
 
 class Classification(NamedTuple):
     """The kept round: squared class residuals on its clean pixels, its code and its support."""
@@ -56,7 +59,8 @@ def classify(
     labels: Array,
     *,
     num_classes: int,
-    shrink: ArrayLike = 0.6,
+    shrink: ArrayLike = 0.7,
+    smoothness: ArrayLike = 2.0,
     regularity: ArrayLike = 0.5,
     rounds: int = 5,
     cut: mec.Cut = mec.maxflow_cut,
@@ -69,6 +73,7 @@ def classify(
         labels: Each gallery image's class, from 0.
         num_classes: The number of classes.
         shrink: What multiplies the error's threshold after each round.
+        smoothness: The cut's coupling, as a multiple of MEC's.
         regularity: The weight of the boundary against the clean pixels' error, in `best_round`.
         rounds: The number of rounds.
         cut: The graph cut, as in `mec.classify`.
@@ -77,30 +82,28 @@ def classify(
     check_shape("image", image, height=None, width=None)
     check_shape("image", image.ravel(), pixels=atoms.shape[1])
     y = unit(floating(image).ravel()).astype(atoms.dtype)
-    from_mean_face = y - unit(atoms.mean(axis=0))
-    sigma = sqrt(jnp.mean(from_mean_face**2))
+    coupling = smoothness * mec.default_smoothness(y.size)
+    x = solvers.weighted_nnls(gallery, y, jnp.ones_like(y), tol=_ROUGH).x
+    residual = y - dot(x, atoms)
+    sigma = jnp.maximum(sqrt(jnp.mean(residual**2)), _EXACT * jnp.max(jnp.abs(y)))
 
     def pixel_error(residual: Array) -> Array:
         return local_mean(sqrt(correntropy_metric(residual.reshape(image.shape), sigma)))
 
     def one_round(state: tuple[Array, ...], _: None) -> tuple[tuple[Array, ...], tuple[Array, ...]]:
         error, threshold, last, x = state
-        support = cut(mec.occlusion_costs(error, threshold), mec.default_smoothness(y.size))
+        support = cut(mec.occlusion_costs(error, threshold), coupling)
         support = jnp.where(support.all(), last, support)
-        found = solvers.weighted_nnls(gallery, y, ~support.ravel(), start=x)
-        error = pixel_error(y - dot(found.x, atoms))
-        record = (
-            error.mean(where=~support),
-            irregularity(support),
-            found.x,
-            support,
-            found.converged,
-        )
-        return (error, shrink * threshold, support, found.x), record
+        x = solvers.weighted_nnls(gallery, y, ~support.ravel(), start=x, tol=_ROUGH).x
+        error = pixel_error(y - dot(x, atoms))
+        record = error.mean(where=~support), irregularity(support), x, support
+        return (error, shrink * threshold, support, x), record
 
-    error = pixel_error(from_mean_face)
-    start = error, two_means(error), jnp.zeros(image.shape, bool), jnp.zeros_like(atoms[:, 0])
+    error = pixel_error(residual)
+    start = error, two_means(error), jnp.zeros(image.shape, bool), x
     errors, irregularities, *found = jax.lax.scan(one_round, start, length=rounds)[1]
-    x, support, converged = (part[best_round(errors, irregularities, regularity)] for part in found)
-    energies = class_energies(y, (~support).ravel().astype(y.dtype), x, atoms, labels, num_classes)
+    x, support = (part[best_round(errors, irregularities, regularity)] for part in found)
+    clean = (~support).ravel().astype(y.dtype)
+    x, converged, *_ = solvers.weighted_nnls(gallery, y, clean, start=x)
+    energies = class_energies(y, clean, x, atoms, labels, num_classes)
     return Classification(jnp.where(y.any(), energies, jnp.nan), x, support, converged)

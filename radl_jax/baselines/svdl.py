@@ -23,6 +23,7 @@ from radl_jax.baselines.subspaces import membership, ridge_coder
 from radl_jax.faces import External
 
 _INNER_ROUNDS = 5
+_CODING_STEPS = 16  # each solve starts from the last, and only leads to the next atoms
 
 
 class Learning(NamedTuple):
@@ -65,7 +66,8 @@ def update_codes(state: Learning, changes: Array, lam: ArrayLike) -> Learning:
     dictionary = solvers.prepare(triangle.T)
 
     def code(y: Array, start: Array) -> Array:
-        return solvers.weighted_lasso(dictionary, y, jnp.ones_like(y), lam, start=start).x
+        options = {"start": start, "max_steps": _CODING_STEPS}
+        return solvers.weighted_lasso(dictionary, y, jnp.ones_like(y), lam, **options).x
 
     flat = (x.reshape(-1, x.shape[2]) for x in (signals, state.codes))
     return state._replace(codes=jax.vmap(code)(*flat).reshape(state.codes.shape))

@@ -109,7 +109,7 @@ esrc = coding_method(
 )
 rsc = coding_method(
     classify=_classify_from_mean_face,
-    defaults=Settings(features=_FEATURES, lam=1e-4, tau=0.8),
+    defaults=Settings(features=_FEATURES, lam=1e-3, tau=0.8),
 )
 radl_no_dl = coding_method(
     learn=draw_variations,
