@@ -83,8 +83,8 @@ def classify(
     *,
     num_classes: int,
     lam: ArrayLike = 1e-3,
-    tol: ArrayLike = 3e-3,
-    max_steps: ArrayLike = 1000,
+    tol: ArrayLike = 1e-3,
+    max_steps: ArrayLike = 2000,
 ) -> Classification:
     """Codes one probe, and takes the errors and the auxiliary part off before the class residuals.
 
