@@ -6,6 +6,7 @@ It writes predictions.csv, results.json and report.html. The gallery, the probes
 faces may each be a MATLAB or .npz file instead.
 """
 
+import sys
 from typing import Any
 
 from experiments import common
@@ -80,4 +81,6 @@ def main() -> None:
 
 
 if __name__ == "__main__":
+    # People's names are printed, and a Windows pipe cannot hold every script.
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     common.run(main, FLAGS)

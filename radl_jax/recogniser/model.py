@@ -145,6 +145,4 @@ def _taught(model: Model, gallery: Faces, external: External, atoms: int | None)
         gallery=_described(model, external.gallery), probes=_described(model, external.probes)
     )
     learned = methods.learn(methods.find(model.method), described, gallery, settings)
-    # As `load` will give them, so that a reloaded model runs the very same computation.
-    arrays = {name: np.asarray(array) for name, array in learned.items()}
-    return dataclasses.replace(model, settings=settings, learned=arrays)
+    return dataclasses.replace(model, settings=settings, learned=learned)

@@ -8,13 +8,12 @@ from typing import NamedTuple, TypeVar
 import jax
 import numpy as np
 
-from radl_jax import methods
+from radl_jax import batching, methods
 from radl_jax.recogniser import inputs
 from radl_jax.recogniser.inputs import Name
 from radl_jax.recogniser.model import Images, Model
 
 RUNNERS_UP = 2
-_CHUNK = 256  # probes whose images and descriptions are held at once
 T = TypeVar("T")
 
 
@@ -71,7 +70,7 @@ def predict(
 def chunks(items: Iterable[T]) -> Iterator[list[T]]:
     """The items, as many at a time as are classified together."""
     rest = iter(items)
-    while chunk := list(itertools.islice(rest, _CHUNK)):
+    while chunk := list(itertools.islice(rest, batching.chunk_size())):
         yield chunk
 
 

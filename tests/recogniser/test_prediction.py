@@ -68,7 +68,7 @@ def test_one_person_and_no_probes(crowd):
 def test_memory_grows_by_the_answers_alone(crowd):
     model, probes = fit(crowd), crowd.probes.samples
     expected, peaks = recogniser.predict(model, probes), []
-    for count in (600, 6000):
+    for count in (1200, 6600):
         tracemalloc.start()
         found = recogniser.predict(model, (probes[i % 12] for i in range(count)))
         peaks.append(tracemalloc.get_traced_memory()[1])
