@@ -17,6 +17,8 @@ from radl_jax.solvers import Dictionary
 _ROUGH = 1e-3  # the tolerance of a solve that only leads to the next support
 _EXACT = 1e-3  # the least σ, as a share of the brightest pixel: a probe may equal its fit
 
+_State = tuple[Array, Array, Array, Array]
+
 
 class Classification(NamedTuple):
     """The kept round: squared class residuals on its clean pixels, its code and its support."""
@@ -90,14 +92,14 @@ def classify(
     def pixel_error(residual: Array) -> Array:
         return local_mean(sqrt(correntropy_metric(residual.reshape(image.shape), sigma)))
 
-    def one_round(state: tuple[Array, ...], _: None) -> tuple[tuple[Array, ...], tuple[Array, ...]]:
+    def one_round(state: _State, _: None) -> tuple[_State, _State]:
         error, threshold, last, x = state
         support = cut(mec.occlusion_costs(error, threshold), coupling)
         support = jnp.where(support.all(), last, support)
         x = solvers.weighted_nnls(gallery, y, ~support.ravel(), start=x, tol=_ROUGH).x
         error = pixel_error(y - dot(x, atoms))
         record = error.mean(where=~support), irregularity(support), x, support
-        return (error, shrink * threshold, support, x), record
+        return (error, threshold * shrink, support, x), record
 
     error = pixel_error(residual)
     start = error, two_means(error), jnp.zeros(image.shape, bool), x

@@ -80,7 +80,7 @@ def update_atoms(state: Learning, changes: Array, lam: ArrayLike) -> Learning:
 
     def update(j: Array, atoms: Array) -> Array:
         pull = pulls[j] - dot(overlaps[j].at[j].set(0), atoms)
-        atom = unit(pull - jnp.clip(pull, -lam / 2, lam / 2))
+        atom = unit(pull - jnp.clip(pull, lam / -2, lam / 2))
         return atoms.at[j].set(jnp.where(atom.any(), atom, atoms[j]))
 
     return state._replace(atoms=jax.lax.fori_loop(0, len(pulls), update, state.atoms))
