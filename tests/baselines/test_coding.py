@@ -141,7 +141,7 @@ def test_ssec_finds_a_block_and_codes_the_rest(split, drive):
 
 
 def test_ssec_threshold_and_choice_of_round():
-    assert ssec.two_means(np.array([0.0, 0, 0, 1, 1, 1, 1, 8, 10])) == pytest.approx(67 / 14)
+    assert ssec.two_means(np.float32([0, 0, 0, 1, 1, 1, 1, 8, 10])) == pytest.approx(67 / 14)
     assert ssec.irregularity(np.pad(np.ones((3, 3), bool), 2)) == pytest.approx(4)
     errors, shapes = np.array([9.0, 2, 1]), np.array([4.0, 4, 9])
     assert (ssec.best_round(errors, shapes, 0.5), ssec.best_round(errors, shapes, 0.1)) == (1, 2)
