@@ -17,7 +17,7 @@ def _describe(image: Array, settings: Settings) -> Array:
 
 
 def _learn(external: External, gallery: Faces, settings: Settings) -> Learned:
-    return radl_jax.unified.learn(*external.probes, atoms=settings.atoms or 1)._asdict()
+    return radl_jax.unified.learn(*external.probes, **settings.numbers("atoms"))._asdict()
 
 
 def variant(enrolling: dict[str, Any], classifying: dict[str, Any]) -> Method:
