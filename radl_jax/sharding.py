@@ -48,7 +48,7 @@ def everywhere(tree: Any, mesh: Mesh | None) -> Any:
 
 
 def place(tree: Any, mesh: Mesh | None, *, split: bool = False) -> Any:
-    """Puts arrays that every host holds on the devices: whole, or `split` along their first axis."""
+    """Puts arrays that every host holds on the devices: whole, or `split` by rows."""
     if mesh is None:
         return jax.device_put(tree)
     sharding = NamedSharding(mesh, P(mesh.axis_names) if split else P())

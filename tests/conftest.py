@@ -1,7 +1,10 @@
 import os
 from pathlib import Path
 
+import jax
 import pytest
+
+from radl_jax import data, methods
 
 
 @pytest.fixture(scope="session")
@@ -10,3 +13,20 @@ def real_faces():
     if not os.environ.get("RADL_FACES"):
         pytest.skip("RADL_FACES names no folder of real databases")
     return Path(os.environ["RADL_FACES"])
+
+
+@pytest.fixture
+def float64():
+    with jax.enable_x64(True):
+        yield
+
+
+@pytest.fixture(scope="session")
+def real_ar(real_faces):
+    """AR's fold 4, both sessions, as `gabor_sqrt` features: gallery, external faces and probes."""
+    split = data.ar_session(data.read_ar(real_faces / "AR"), session=None)
+    method = methods.Method(classify=None, defaults=methods.Settings(features="gabor_sqrt"))
+    return [
+        faces._replace(samples=methods.describe(method, faces.samples, method.defaults))
+        for faces in (split.gallery, split.external.probes, split.probes)
+    ]

@@ -17,6 +17,8 @@ from radl_jax.mec.support import Cut, default_smoothness, occlusion_costs
 from radl_jax.solvers import Dictionary, Solution, lasso
 from radl_jax.solvers.derivative import differentiable
 
+_SLACK = 100
+
 
 class Gallery(NamedTuple):
     """Gallery images, with their mean face and the factorised dictionary of their IGO features."""
@@ -33,8 +35,8 @@ class Classification(NamedTuple):
         label: The class with the smallest residual; -1 for a non-finite or flat probe.
         class_residuals: Each class's squared IGO residual on the unoccluded pixels (step 9).
         code: The nonnegative coefficient of each gallery image.
-        support: True where the probe is occluded. A cut that covers everything is not accepted:
-            the support then stays as it was, and at first it is empty.
+        support: True where the probe is occluded. A cut that covers every pixel with an
+            orientation is not accepted: the support stays as it was, and at first it is empty.
         reconstruction: The gallery images mixed by the code.
         rounds: The number of support steps.
         converged: Whether the last solve was certified.
@@ -63,7 +65,7 @@ class _Options(NamedTuple):
     sigma: ArrayLike
     bias: ArrayLike
     max_rounds: ArrayLike
-    round_tol: ArrayLike | None
+    slack: ArrayLike
 
 
 class _Round(NamedTuple):
@@ -116,7 +118,7 @@ def _round(field: Array, gallery: Gallery, options: _Options, cut: Cut, state: _
     # Under `vmap` a finished probe goes round with the others. Costs of 0 let the cut skip it.
     idle = state.done | ~jnp.isfinite(field).all()
     support = cut(jnp.where(idle, 0, costs), smoothness)
-    support = jnp.where(idle | support.all(), state.support, support)
+    support = jnp.where(idle | ~(field.any(axis=0) & ~support).any(), state.support, support)
     repeated = (state.rounds > 0) & (support == state.support).all()
     last = idle | repeated | (state.rounds + 1 >= options.max_rounds)
 
@@ -124,9 +126,7 @@ def _round(field: Array, gallery: Gallery, options: _Options, cut: Cut, state: _
     problem = lasso.one_term(
         atoms, field.ravel(), _weights(support, x), lasso.penalty(0.0, x, nonnegative=True)
     )
-    solution = lasso.solve(
-        problem, metric, x, lasso.round_tolerance(x.dtype, last, options.round_tol)
-    )
+    solution = lasso.solve(problem, metric, x, lasso.round_tolerance(x.dtype, last, options.slack))
     reconstruction = dot(solution.x, gallery.images.reshape(len(x), -1)).reshape(support.shape)
     return _Round(support, solution, reconstruction, state.rounds + 1, last)
 
@@ -143,7 +143,7 @@ def classify(
     sigma: ArrayLike = 0.75,
     bias: ArrayLike = 0.0,
     max_rounds: ArrayLike = 5,
-    round_tol: ArrayLike | None = None,
+    slack: ArrayLike = _SLACK,
 ) -> Classification:
     """Names one probe by Algorithm 1 of Liang and Li (2015). Batch it with `jax.vmap`.
 
@@ -160,7 +160,7 @@ def classify(
         sigma: σ of the correntropy metric.
         bias: λ_μ; a positive one favours occlusion.
         max_rounds: The most support steps. It stops sooner when the support repeats.
-        round_tol: The solver's tolerance in all rounds but the last; by default 100 times its own.
+        slack: What multiplies the solver's tolerance in all rounds but the last.
     """
     gallery = prepare(gallery_images)
     faces, height, width = gallery.images.shape
@@ -168,7 +168,7 @@ def classify(
     check_number("threshold", threshold, 0, 1, above=True)
     check_number("smoothness", smoothness, 0)
     labels = checked_labels("labels", labels, faces, num_classes)
-    options = _Options(threshold, smoothness, sigma, bias, max_rounds, round_tol)
+    options = _Options(threshold, smoothness, sigma, bias, max_rounds, slack)
     return _classify(image, gallery, labels, options, cut, num_classes)
 
 
@@ -215,7 +215,7 @@ def history(
     image, gallery = promoted(floating(image), prepare(gallery_images))
     check_shape("image", image, height=len(gallery.mean_face), width=gallery.mean_face.shape[1])
     field = features.orientation_field(image)
-    options = _Options(threshold, smoothness, sigma, bias, rounds, None)
+    options = _Options(threshold, smoothness, sigma, bias, rounds, _SLACK)
 
     def record(state: _Round, _: None) -> tuple[_Round, History]:
         state = _round(field, gallery, options, cut, state)

@@ -81,7 +81,7 @@ def reweight(
     residual: Residual,
     max_rounds: ArrayLike,
     weight_tol: ArrayLike,
-    round_tol: ArrayLike | None,
+    slack: ArrayLike,
 ) -> Reweighting:
     """Step 2: alternates the weighted lasso (eq. 12) with the weights of its residual (eq. 9)."""
     atoms, metric = dictionary
@@ -89,7 +89,7 @@ def reweight(
     def one_round(state: Reweighting) -> Reweighting:
         last = (state.rounds + 1 >= max_rounds) | (state.change <= weight_tol)
         problem = lasso.one_term(atoms, y, state.weights, slopes)
-        tol = lasso.round_tolerance(y.dtype, last, round_tol)
+        tol = lasso.round_tolerance(y.dtype, last, slack)
         solution = lasso.solve(problem, metric, state.solution.x, tol)
         weights = residual.weights(y - dot(solution.x, atoms), tau)
         change = divide(jnp.linalg.norm(weights - state.weights), jnp.linalg.norm(state.weights), 1)
@@ -116,7 +116,7 @@ def classify(
     initial_weights: ArrayLike | None = None,
     nonnegative: bool = False,
     weight_tol: ArrayLike = 1e-3,
-    round_tol: ArrayLike | None = None,
+    slack: ArrayLike = 20,
 ) -> Classification:
     """Names one probe by Algorithm 1 of Wei and Wang (2015). Batch it with `jax.vmap`.
 
@@ -136,7 +136,7 @@ def classify(
         initial_weights: The first round's weights; all 1 by default.
         nonnegative: Whether to require a nonnegative code.
         weight_tol: One more round is run once `weight_change` is this small.
-        round_tol: The solver's tolerance in all rounds but the last; by default 100 times its own.
+        slack: What multiplies the solver's tolerance in all rounds but the last.
     """
     if not isinstance(gallery, Dictionary):
         gallery, faces = prepare(gallery, auxiliary), jnp.shape(gallery)[0]
@@ -155,7 +155,7 @@ def classify(
         "tau": tau,
         "max_rounds": max_rounds,
         "weight_tol": weight_tol,
-        "round_tol": round_tol,
+        "slack": slack,
     }
     return _classify(y, gallery, labels, weights, lam, options, residual, num_classes, nonnegative)
 

@@ -78,7 +78,7 @@ def learn(
     tau: ArrayLike = 0.8,
     residual: Residual = residuals.logistic,
     iterations: ArrayLike = 10,
-    round_tol: ArrayLike | None = None,
+    slack: ArrayLike = 100,
     mesh: Mesh | None = None,
 ) -> Learning:
     """Learns an auxiliary dictionary by Algorithm 2 of Wei and Wang (2015).
@@ -96,7 +96,7 @@ def learn(
         tau: τ, the share of features whose squared residual is at most δ.
         residual: The residual function.
         iterations: How often codes and atoms alternate.
-        round_tol: The solver's tolerance; by default 100 times its own.
+        slack: What multiplies the solver's tolerance.
         mesh: Devices over which to spread the probes, such as `sharding.all_devices()`.
     """
     check_shape("gallery", gallery, faces=None, features=None)
@@ -110,7 +110,7 @@ def learn(
     own = probe_labels[:, None] == checked_labels("gallery_labels", gallery_labels, faces)
     if not isinstance(own, jax.core.Tracer) and not own.any(axis=1).all():
         raise ValueError("`probe_labels` name a subject that `gallery_labels` lack")
-    numbers = lam, eta, tau, iterations, round_tol
+    numbers = lam, eta, tau, iterations, slack
     return _learn(probes, gallery, initial, own, *numbers, residual, mesh)
 
 
@@ -124,7 +124,7 @@ def _learn(
     eta: Array,
     tau: Array,
     iterations: Array,
-    round_tol: Array | None,
+    slack: Array,
     residual: Residual,
     mesh: Mesh | None,
 ) -> Learning:
@@ -134,7 +134,7 @@ def _learn(
     # δ_c of eq. 14 keeps the probe's own subject, and all of A.
     class_atoms = jnp.pad(own, ((0, 0), (0, len(initial))), constant_values=1)
     slopes = lasso.penalty(lam, class_atoms[0])
-    tol = lasso.round_tolerance(dtype, False, round_tol)
+    tol = slack * lasso.default_tolerance(dtype)
 
     def iteration(_: Array, state: Learning) -> Learning:
         atoms = jnp.concatenate([gallery, state.auxiliary])

@@ -1,10 +1,12 @@
 """The implicit derivative of a weighted lasso's solution."""
 
+from collections.abc import Callable
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array
+from jax.scipy.sparse.linalg import cg
 
 from radl_jax.arrays import divide, dot, einsum
 from radl_jax.solvers.problem import Slopes
@@ -35,7 +37,9 @@ def _implicit(primals: tuple[Any, ...], tangents: tuple[Any, ...]) -> tuple[Arra
     def hessian(v: Array) -> Array:
         return scale * einsum("d,nd->n", w * dot(scale * v, atoms), atoms) + eps * v
 
+    def solve(matvec: Callable[[Array], Array], b: Array) -> Array:
+        peak = jnp.max(jnp.abs(b))
+        return peak * cg(matvec, divide(b, peak), tol=10 * eps, maxiter=20 * len(x))[0]
+
     push = scale * jax.jvp(conditions, primals[1:], tangents[1:])[1]
-    return x, scale * jax.scipy.sparse.linalg.cg(hessian, push, tol=10 * eps, maxiter=20 * len(x))[
-        0
-    ]
+    return x, scale * jax.lax.custom_linear_solve(hessian, push, solve, symmetric=True)

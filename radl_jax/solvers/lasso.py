@@ -21,10 +21,9 @@ def default_tolerance(dtype: jnp.dtype) -> float:
     return 1e-14 if dtype == jnp.float64 else 1e-5
 
 
-def round_tolerance(dtype: jnp.dtype, last: ArrayLike, earlier: ArrayLike | None) -> Array:
+def round_tolerance(dtype: jnp.dtype, last: ArrayLike, slack: ArrayLike) -> Array:
     """The tolerance within an alternation, whose earlier rounds only lead to the next weights."""
-    final = default_tolerance(dtype)
-    return jnp.where(last, final, 100 * final if earlier is None else earlier)
+    return default_tolerance(dtype) * jnp.where(last, 1, slack)
 
 
 def penalty(lam: ArrayLike, like: Array, *, nonnegative: bool = False) -> Slopes:
@@ -75,7 +74,7 @@ def weighted_lasso(
         nonnegative: Whether to require x ≥ 0.
         start: A code to start from.
         tol: The relative excess of the objective to stop at: 1e-5, or 1e-14 in float64.
-        max_steps: The most passes over the dictionary.
+        max_steps: The most proximal and Newton steps.
 
     Returns:
         The code and its certificate. Non-finite input, a negative weight or a negative λ gives a

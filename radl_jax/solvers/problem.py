@@ -17,7 +17,7 @@ class Solution(NamedTuple):
         optimality: An estimate of (objective - minimum) / objective, from the violation of the
             optimality conditions. NaN means non-finite input; a number above the tolerance means
             that the steps ran out.
-        steps: The number of passes over the dictionary.
+        steps: The number of proximal and Newton steps.
     """
 
     x: Array
@@ -90,5 +90,5 @@ class Problem(NamedTuple):
 
 def relative(excess: Array, objective: Array, energy: Array, tol: Array) -> Array:
     """`excess / objective`, except that an excess at the level of rounding is within `tol`."""
-    rounding = (4 * jnp.finfo(excess.dtype).eps) ** 2 * energy
+    rounding = (32 * jnp.finfo(excess.dtype).eps) ** 2 * energy
     return divide(excess, objective + divide(rounding, tol), excess)

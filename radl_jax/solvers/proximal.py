@@ -22,6 +22,7 @@ from radl_jax.solvers.problem import Problem, Slopes, Solution, relative
 
 _ADMM_ROUNDS = 10
 _RELAXATION = 1.6
+_ROUGH = 5e-4  # a tolerance above this does not wait for hidden directions
 
 
 class _Affine(NamedTuple):
@@ -93,8 +94,13 @@ def _conjugate_step(state: _State, move: _Affine, subgradient: Array) -> tuple[_
     """The move made conjugate to the last direction, and the minimum along it at fixed signs."""
     last = state.direction
     direction = move.plus(-divide(jnp.sum(move.x * last.gradient), last.curvature()), last)
+    # Conjugation can only lower the curvature, unless both moves are mere rounding errors.
+    sound = (direction.curvature() > 0) & (direction.curvature() <= move.curvature())
+    direction = select(sound, direction, move)
     slope = jnp.sum(direction.x * (state.anchor.gradient + subgradient))
-    return direction, state.anchor.plus(-divide(slope, direction.curvature()), direction)
+    return direction, state.anchor.plus(
+        -divide(slope, jnp.maximum(direction.curvature(), 0)), direction
+    )
 
 
 def _step(task: _Task, state: _State) -> _State:
@@ -114,6 +120,11 @@ def _step(task: _Task, state: _State) -> _State:
     flattest = jnp.minimum(state.flattest, multiple(direction))
     excess = metric.form(1 / metric.spectrum, new.gradient + splitting.subgradient) / (2 * flattest)
     excess *= 1 + (state.steps.astype(excess.dtype) / 32) ** 2
+    # Where the weights hide a direction, μ is 0 and only the penalty slopes. Such a direction goes
+    # unseen until v is smaller than that slope, so the penalty is in doubt wherever it is not.
+    slope = slopes.on(new.x)
+    doubt = jnp.where(2 * jnp.abs(new.gradient + slope) > jnp.abs(slope), slope * new.x, 0)
+    excess += jnp.where(task.tol < _ROUGH, jnp.sum(doubt), 0)
     optimality = relative(excess, objective, task.energy, task.tol)
 
     rise = jnp.sum((new.x - old.x) * (new.gradient + old.gradient)) / 2

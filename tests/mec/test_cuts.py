@@ -1,0 +1,75 @@
+import itertools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from radl_jax import data, features, mec
+from radl_jax.mec import callback
+from tests import oracles
+
+MASKS = np.array(list(itertools.product([False, True], repeat=12))).reshape(-1, 3, 4)
+EDGES = np.array([oracles.energy(mask, np.zeros((3, 4)), 1) for mask in MASKS])
+
+
+@pytest.mark.parametrize("cut", mec.CUTS.values())
+def test_the_energy_is_that_of_brute_force(cut):
+    rng = np.random.default_rng(0)
+    costs, couplings = rng.normal(size=(60, 3, 4)), rng.choice([0, 0.1, 0.4, 1, 5], 60)
+    masks = jax.jit(jax.vmap(cut))(costs, couplings)
+    for mask, cost, coupling in zip(masks, costs, couplings, strict=True):
+        least = np.min((MASKS * cost).sum((1, 2)) + coupling * EDGES)
+        assert oracles.energy(mask, cost, coupling) == pytest.approx(least, abs=1e-5)
+        assert mec.cut_energy(mask, jnp.asarray(cost), coupling) == pytest.approx(least, abs=1e-5)
+
+
+def test_the_cut_maximises_eq_15():
+    error = np.random.default_rng(1).uniform(0.1, 0.7, size=(3, 4))
+    s = np.where(MASKS, 1, -1)
+    pairs = (s[:, 1:] * s[:, :-1]).sum((1, 2)) + (s[:, :, 1:] * s[:, :, :-1]).sum((1, 2))
+    scores = 0.2 * pairs + ((np.log(0.3) * (1 - 1.5 * (error > 0.3)) + 0.1) * s).sum((1, 2))
+    mask = mec.maxflow_cut(mec.occlusion_costs(jnp.asarray(error), 0.3, 0.1), 0.2)
+    assert 0 < mask.sum() < 12
+    assert scores[(mask == MASKS).all((1, 2)).argmax()] == pytest.approx(scores.max())
+
+
+@pytest.mark.parametrize("cut", mec.CUTS.values())
+def test_ties_and_unfit_input_give_an_empty_mask(cut):
+    costs = -np.ones((5, 3, 4))
+    costs[0], costs[1, 1, 1], costs[2, 1, 1] = 0, np.nan, -np.inf
+    assert not jax.vmap(cut)(costs, np.array([1, 1, 1, np.nan, -1])).any()
+
+
+def test_a_batch_is_one_host_call_and_idle_probes_build_no_graph(monkeypatch):
+    import maxflow
+
+    calls, graphs, batch, graph = [], [], callback._cut_batch, maxflow.GraphFloat
+    monkeypatch.setattr(callback, "_cut_batch", lambda *a: calls.append(1) or batch(*a))
+    monkeypatch.setattr(maxflow, "GraphFloat", lambda *a: graphs.append(1) or graph(*a))
+    costs = np.array([-1, 0, np.nan, -1])[:, None, None] * np.ones((5, 2))
+    masks = jax.vmap(mec.maxflow_cut, (0, None))(costs, 1.0)
+    assert masks.all((1, 2)).tolist() == [True, False, False, True]
+    assert (len(calls), len(graphs)) == (1, 2)
+
+
+def test_the_gap_bounds_the_excess_even_when_steps_run_out():
+    costs = np.random.default_rng(2).normal(size=(40, 40)) + np.linspace(-0.3, 0.3, 40)
+    least = oracles.energy(oracles.cut(costs, 2.0), costs, 2.0)
+    early, late = (mec.certified_cut(costs, 2.0, max_steps=steps) for steps in (1, 20_000))
+    assert late.converged and not early.converged
+    for found in (early, late):
+        assert oracles.energy(found.mask, costs, 2.0) - least <= found.gap + 1e-3
+
+
+@pytest.mark.parametrize("cut", mec.CUTS.values())
+def test_the_energy_on_real_faces_is_that_of_scipy(real_faces, cut):
+    occluder = data.read_image(real_faces / "mandrill.tif")
+    database = data.read_yaleb(real_faces / "CroppedYale")
+    split = data.yaleb_occlusion(database, subset=4, level=50, occluder=occluder)
+    mean = features.orientation_field(np.mean(split.gallery.samples, axis=0))
+    for image in split.probes.samples[::50]:
+        error = mec.structural_error(features.orientation_field(image), mean)
+        costs = np.asarray(mec.occlusion_costs(error, 0.3))
+        least = oracles.energy(oracles.cut(costs, 2.0), costs, 2.0)
+        assert oracles.energy(cut(costs, 2.0), costs, 2.0) == pytest.approx(least, abs=1e-2)
