@@ -14,7 +14,9 @@ from jax.sharding import Mesh
 from radl_jax import sharding
 
 _MOST_THREADS = 4
-_BATCH_SIZE = 64
+_BATCH_SIZE = 128
+LIGHT_BATCH = 16
+"""The batch size for work such as features, whose large intermediates should stay in the cache."""
 _ON_ACCELERATOR = 512
 
 
@@ -48,7 +50,9 @@ def batches(
 
     def padded(start: int) -> Any:
         batch = np.asarray(samples[start : start + size])
-        return sharding.place(batch[np.minimum(np.arange(size), len(batch) - 1)], mesh, split=True)
+        if len(batch) < size:
+            batch = batch[np.minimum(np.arange(size), len(batch) - 1)]
+        return batch if mesh is None else sharding.place(batch, mesh, split=True)
 
     # Compiled here, or else each thread would compile it.
     program = _jitted(function, mesh).lower(padded(0), *shared).compile()

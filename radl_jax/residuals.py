@@ -36,14 +36,16 @@ def quantile_scale(e: Array, tau: ArrayLike) -> Array:
 
     It is found by bisecting on the floats' bits, which on a CPU is many times faster than sorting.
     """
-    squares = jax.lax.stop_gradient(e * e)
+    # Adding up the rows first, slice by slice, fuses with the comparison; one big sum would not.
+    rows = jnp.pad(jax.lax.stop_gradient(e * e).ravel(), (0, -e.size % 16), constant_values=jnp.inf)
+    rows = rows.reshape(16, -1)
     rank = jnp.clip(jnp.floor(jnp.asarray(tau) * e.size + 0.5), 1, e.size)
     width = jnp.finfo(e.dtype).bits
     one = jnp.ones((), f"int{width}")
 
     def decide_bit(i: Array, bits: Array) -> Array:
         trial = bits | one << (width - 2 - i).astype(one.dtype)
-        below = jnp.sum(squares < trial.view(e.dtype), dtype=jnp.float32)
+        below = jnp.sum(sum((row < trial.view(e.dtype)).astype(jnp.int32) for row in rows))
         return jnp.where(below < rank, trial, bits)
 
     return jax.lax.fori_loop(jnp.int32(0), jnp.int32(width - 1), decide_bit, 0 * one).view(e.dtype)

@@ -136,15 +136,19 @@ def cells(rows: Sequence[Row]) -> list[list[str]]:
     ]
 
 
+def aligned(table: Sequence[Sequence[str]]) -> list[str]:
+    """The table's lines, with its first column flush left and the others flush right."""
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    return [
+        "  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])])
+        for first, *rest in table
+    ]
+
+
 def as_text(results: Row) -> str:
     """The table that a run prints."""
     rows = results["rows"] + results["means"]
-    table = cells(rows)
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    lines = [
-        "  ".join([method.ljust(widths[0]), *map(str.rjust, rest, widths[1:])])
-        for method, *rest in table
-    ]
+    lines = aligned(cells(rows))
     if results["means"]:
         lines.insert(1 + len(results["rows"]), "")
     remarks = [textwrap.fill(note, 100) for note in results["notes"]]

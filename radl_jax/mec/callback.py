@@ -1,5 +1,8 @@
 """The exact graph cut, by a callback into PyMaxflow (Boykov and Kolmogorov, PAMI 2004)."""
 
+import functools
+from collections.abc import Callable
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -8,6 +11,7 @@ from jax.typing import ArrayLike
 
 from radl_jax.arrays import check_shape, floating
 
+_PIECE_BYTES = 100_000
 _RIGHT_AND_DOWN = np.array([[0, 0, 0], [0, 0, 1], [0, 1, 0]])
 
 
@@ -25,10 +29,37 @@ def cut_one(costs: np.ndarray, coupling: float) -> np.ndarray:
     return graph.get_grid_segments(nodes)
 
 
-def _cut_batch(costs: np.ndarray, coupling: np.ndarray) -> np.ndarray:
-    grids = np.asarray(costs, float).reshape(-1, *costs.shape[-2:])
-    masks = map(cut_one, grids, np.asarray(coupling, float).ravel())
-    return np.reshape(list(masks), costs.shape)
+def _cut_batch(couplings: np.ndarray, *pieces: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    grids = np.concatenate([np.asarray(piece, float) for piece in pieces]).reshape(shape)
+    return np.array(list(map(cut_one, grids, np.asarray(couplings, float))), bool).reshape(shape)
+
+
+@functools.cache
+def _host_function(shape: tuple[int, ...]) -> Callable[..., np.ndarray]:
+    return functools.partial(_cut_batch, shape=shape)
+
+
+@jax.custom_batching.custom_vmap
+def _cut_stack(costs: Array, couplings: Array) -> Array:
+    """One callback for a stack of grids.
+
+    JAX copies a callback's larger arguments on the CPU's thread pool. If the callbacks themselves
+    fill that pool, as on a single core, they wait for ever. So the costs travel in small pieces.
+    """
+    step = _PIECE_BYTES // costs.dtype.itemsize if jax.default_backend() == "cpu" else costs.size
+    pieces = jnp.split(costs.ravel(), list(range(step, costs.size, step)))
+    masks = jax.ShapeDtypeStruct(costs.shape, bool)
+    return jax.pure_callback(_host_function(costs.shape), masks, couplings, *pieces)
+
+
+@_cut_stack.def_vmap
+def _as_one_stack(size: int, batched: list[bool], *inputs: Array) -> tuple[Array, bool]:
+    costs, couplings = (
+        x if has else jnp.broadcast_to(x, (size, *x.shape))
+        for x, has in zip(inputs, batched, strict=True)
+    )
+    masks = _cut_stack(jax.lax.collapse(costs, 0, 2), couplings.ravel())
+    return masks.reshape(costs.shape), True
 
 
 def maxflow_cut(costs: ArrayLike, coupling: ArrayLike) -> Array:
@@ -46,6 +77,4 @@ def maxflow_cut(costs: ArrayLike, coupling: ArrayLike) -> Array:
     """
     check_shape("costs", costs, height=None, width=None)
     check_shape("coupling", coupling)
-    inputs = jax.lax.stop_gradient((floating(costs), floating(coupling)))
-    mask = jax.ShapeDtypeStruct(jnp.shape(costs), bool)
-    return jax.pure_callback(_cut_batch, mask, *inputs, vmap_method="broadcast_all")
+    return _cut_stack(*jax.lax.stop_gradient((floating(costs)[None], floating(coupling)[None])))[0]

@@ -16,6 +16,7 @@ from radl_jax.mec.structure import structural_error
 from radl_jax.mec.support import Cut, default_smoothness, occlusion_costs
 from radl_jax.solvers import Dictionary, Solution, lasso
 from radl_jax.solvers.derivative import differentiable
+from radl_jax.solvers.dictionary import SPARSE_DIRECTIONS
 
 _SLACK = 100
 
@@ -86,7 +87,8 @@ def prepare(gallery_images: ArrayLike | Gallery) -> Gallery:
 
 @jax.jit
 def _prepare(images: Array) -> Gallery:
-    return Gallery(images, images.mean(axis=0), solvers.prepare(jax.vmap(features.igo)(images)))
+    dictionary = solvers.prepare(jax.vmap(features.igo)(images), directions=SPARSE_DIRECTIONS)
+    return Gallery(images, images.mean(axis=0), dictionary)
 
 
 def _weights(support: Array, like: Array) -> Array:

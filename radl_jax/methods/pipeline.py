@@ -42,7 +42,9 @@ def settle(method: Method, **wishes: Any) -> Settings:
 def describe(method: Method, images: np.ndarray | Array, settings: Settings) -> np.ndarray:
     """Describes a stack of images. The result depends on `method.describe` and `view` alone."""
     return batching.concatenate(
-        batching.batches(_on_floats(method.describe), images, view(settings), batch_size=16)
+        batching.batches(
+            _on_floats(method.describe), images, view(settings), batch_size=batching.LIGHT_BATCH
+        )
     )
 
 

@@ -116,7 +116,7 @@ def classify(
     initial_weights: ArrayLike | None = None,
     nonnegative: bool = False,
     weight_tol: ArrayLike = 1e-3,
-    slack: ArrayLike = 20,
+    slack: ArrayLike = 30,
 ) -> Classification:
     """Names one probe by Algorithm 1 of Wei and Wang (2015). Batch it with `jax.vmap`.
 

@@ -78,7 +78,7 @@ def learn(
     tau: ArrayLike = 0.8,
     residual: Residual = residuals.logistic,
     iterations: ArrayLike = 10,
-    slack: ArrayLike = 100,
+    slack: ArrayLike = 1000,
     mesh: Mesh | None = None,
 ) -> Learning:
     """Learns an auxiliary dictionary by Algorithm 2 of Wei and Wang (2015).
@@ -96,7 +96,8 @@ def learn(
         tau: τ, the share of features whose squared residual is at most δ.
         residual: The residual function.
         iterations: How often codes and atoms alternate.
-        slack: What multiplies the solver's tolerance.
+        slack: What multiplies the solver's tolerance. Weights and atoms change right after each
+            solve, so on AR a tighter one takes longer and recognises no better.
         mesh: Devices over which to spread the probes, such as `sharding.all_devices()`.
     """
     check_shape("gallery", gallery, faces=None, features=None)

@@ -1,5 +1,6 @@
 """A dictionary with the one factorisation that all its problems share."""
 
+import functools
 from typing import NamedTuple
 
 import jax
@@ -9,8 +10,9 @@ from jax.typing import ArrayLike
 
 from radl_jax.arrays import check_shape, divide, dot, einsum, floating, unit
 
-# More atoms than this are factorised in part, at a cost that grows linearly with their number.
-_MOST_DIRECTIONS = 1024
+_DIRECTIONS = 1024
+SPARSE_DIRECTIONS = 160
+"""Enough directions for nonnegative codes, which use a few dozen atoms."""
 
 
 class Metric(NamedTuple):
@@ -48,24 +50,28 @@ class Dictionary(NamedTuple):
     metric: Metric
 
 
-def prepare(atoms: ArrayLike | Dictionary) -> Dictionary:
-    """Factorises the atoms `(atoms, features)` once, for any number of later solves."""
+def prepare(atoms: ArrayLike | Dictionary, *, directions: int = _DIRECTIONS) -> Dictionary:
+    """Factorises the atoms `(atoms, features)` once, for any number of later solves.
+
+    With more atoms than `directions`, only that many leading eigenvectors are kept. The optimum is
+    the same, and a step costs time in proportion to the atoms. Sparse codes need few directions.
+    """
     if isinstance(atoms, Dictionary):
         return atoms
     check_shape("atoms", atoms, atoms=None, features=None)
     atoms = floating(atoms)
-    return Dictionary(atoms, metric_of(jax.lax.stop_gradient(atoms)))
+    return Dictionary(atoms, metric_of(jax.lax.stop_gradient(atoms), directions))
 
 
-@jax.jit
-def metric_of(atoms: Array) -> Metric:
+@functools.partial(jax.jit, static_argnames="directions")
+def metric_of(atoms: Array, directions: int = _DIRECTIONS) -> Metric:
     """The metric of `atoms @ atoms.T`."""
     rows = unit(atoms)
     scale = divide(1, jnp.sum(atoms * rows, axis=1))
-    if len(rows) <= _MOST_DIRECTIONS:
+    if len(rows) <= directions:
         spectrum, basis = _eigen(rows)
     else:
-        span = _leading_span(rows, min(_MOST_DIRECTIONS, rows.shape[1] + 1))
+        span = _leading_span(rows, min(directions, rows.shape[1] + 1))
         spectrum, basis = _eigen(dot(span, rows))
         basis = dot(basis, span)
     rounding = jnp.finfo(atoms.dtype).eps * jnp.maximum(spectrum[0], 1)

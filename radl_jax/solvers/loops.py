@@ -8,6 +8,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+_FEWEST_LANES = 32  # with fewer, the matrix products wait on memory
+
 
 def while_going(
     going: Callable[[Any, Any], Array],
@@ -15,12 +17,12 @@ def while_going(
     fixed: Any,
     state: Any,
     *,
-    lanes: int,
+    most_lanes: int,
 ) -> Any:
     """`while going(fixed, state): state = step(fixed, state)`. It has no derivative.
 
     A plain loop under `vmap` steps the whole batch until its slowest problem ends. This one steps
-    `lanes` unfinished problems at a time, and a problem that ends makes way for the next. An
+    `most_lanes` unfinished problems at a time, and a problem that ends makes way for the next. An
     accelerator is fastest with all of them at once, so it runs the plain loop.
     """
 
@@ -38,6 +40,7 @@ def while_going(
         )
         axes = jax.tree.map(lambda has: 0 if has else None, batched[0]), 0
         everything = jax.tree.map(lambda _: True, state)
+        lanes = min(most_lanes, max(size // 2, _FEWEST_LANES))
         if size <= lanes:
             return jax.vmap(plain, axes)(fixed, state), everything
         unfinished = functools.partial(jax.vmap(going, axes), fixed)

@@ -20,7 +20,6 @@ from radl_jax.solvers.dictionary import Metric
 from radl_jax.solvers.loops import while_going
 from radl_jax.solvers.problem import Problem, Slopes, Solution, relative
 
-_ADMM_ROUNDS = 10
 _RELAXATION = 1.6
 _ROUGH = 5e-4  # a tolerance above this does not wait for hidden directions
 
@@ -57,6 +56,7 @@ class _Task(NamedTuple):
 
 class _State(NamedTuple):
     best: _Affine  # the lowest point so far
+    objective: Array  # there; followed by differences, which saves a pass over the features
     anchor: _Affine  # where the next model is built
     direction: _Affine  # the last search direction
     splitting: _Splitting
@@ -81,7 +81,9 @@ def _minimise_model(
         z = shrink(t)
         return t + _RELAXATION * (anchor.x - z + metric.apply(rho * inverse, 2 * z - t - pull))
 
-    t = jax.lax.fori_loop(0, _ADMM_ROUNDS, admm, start.x + start.subgradient / rho)
+    # Rounds on a partial basis are cheap beside a gradient, so there are more of them.
+    rounds = 10 if len(metric.basis) == len(metric.scale) else 16
+    t = jax.lax.fori_loop(0, rounds, admm, start.x + start.subgradient / rho)
     x, subgradient = shrink(t), jnp.clip(rho * t, *slopes)
     # The penalty drifts towards the curvature that the last moves have shown.
     moved = jnp.sum((subgradient - start.subgradient) ** 2), jnp.sum((rho * (x - start.x)) ** 2)
@@ -106,7 +108,7 @@ def _conjugate_step(state: _State, move: _Affine, subgradient: Array) -> tuple[_
 def _step(task: _Task, state: _State) -> _State:
     problem, metric, slopes = task[:3]
     splitting = _minimise_model(metric, slopes, state.anchor, state.gain, state.splitting)
-    objective, gradient = problem.evaluate(splitting.x * metric.scale)
+    gradient = problem.evaluate(splitting.x * metric.scale)[1]
     new, old = _Affine(splitting.x, gradient * metric.scale), state.best
     move = new.plus(-1, state.anchor)
     direction, anchor = _conjugate_step(state, move, splitting.subgradient)
@@ -125,15 +127,17 @@ def _step(task: _Task, state: _State) -> _State:
     slope = slopes.on(new.x)
     doubt = jnp.where(2 * jnp.abs(new.gradient + slope) > jnp.abs(slope), slope * new.x, 0)
     excess += jnp.where(task.tol < _ROUGH, jnp.sum(doubt), 0)
-    optimality = relative(excess, objective, task.energy, task.tol)
+    rise = jnp.sum((new.x - old.x) * (new.gradient + old.gradient)) / 2 + slopes.change(old.x, new.x)
+    optimality = relative(excess, jnp.maximum(state.objective + rise, 0), task.energy, task.tol)
 
-    rise = jnp.sum((new.x - old.x) * (new.gradient + old.gradient)) / 2
-    accepted = (rise + slopes.change(old.x, new.x) <= 0) | (optimality <= task.tol)
+    accepted = (rise <= 0) | (optimality <= task.tol)
+    objective = state.objective + jnp.where(accepted, rise, 0)
     best, anchor, direction = select(
         accepted, (new, anchor, direction), (old, old, old.plus(-1, old))
     )
     gain = jnp.clip(multiple(move), 0.8 * state.gain, 10 * state.gain)
-    return _State(best, anchor, direction, splitting, gain, flattest, optimality, state.steps + 1)
+    estimates = gain, flattest, optimality
+    return _State(best, objective, anchor, direction, splitting, *estimates, state.steps + 1)
 
 
 def _going(task: _Task, state: _State) -> Array:
@@ -146,7 +150,8 @@ def descend(problem: Problem, metric: Metric, start: Array, tol: Array, limit: A
     """Steps from `start` until the code is certified, or an exact solve would be cheaper."""
     scale, spectrum = metric.scale, metric.spectrum
     slopes = problem.slopes.times(scale)
-    first = _Affine(divide(start, scale), problem.evaluate(start)[1] * scale)
+    objective, gradient = problem.evaluate(start)
+    first = _Affine(divide(start, scale), gradient * scale)
     used = jnp.count_nonzero(start)
     # With k atoms in use, ADMM does well with a penalty near the k-th eigenvalue.
     k = jnp.where(used > 0, jnp.minimum(used, len(spectrum) * 3 // 5), len(spectrum) // 4)
@@ -155,6 +160,7 @@ def descend(problem: Problem, metric: Metric, start: Array, tol: Array, limit: A
     gain = jnp.where(gain == 0, 1, gain)
     state = _State(
         best=first,
+        objective=objective * (1 - 16 * jnp.finfo(start.dtype).eps),  # rounding must not inflate it
         anchor=first,
         direction=first.plus(-1, first),
         splitting=_Splitting(first.x, subgradient, spectrum[k]),
@@ -164,7 +170,7 @@ def descend(problem: Problem, metric: Metric, start: Array, tol: Array, limit: A
         steps=jnp.int32(0),
     )
     # The cheaper a step, the more problems it takes to outweigh the loop's own cost.
-    lanes = 32 if problem.atoms.size > 2**20 else 64
+    lanes = 32 if problem.atoms.size > 2**20 else 128
     task = _Task(problem, metric, slopes, problem.energy(), tol, limit)
-    state = while_going(_going, _step, task, state, lanes=lanes)
+    state = while_going(_going, _step, task, state, most_lanes=lanes)
     return Solution(state.best.x * scale, state.optimality <= tol, state.optimality, state.steps)

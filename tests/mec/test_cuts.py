@@ -1,4 +1,7 @@
 import itertools
+import os
+import subprocess
+import sys
 
 import jax
 import jax.numpy as jnp
@@ -45,7 +48,7 @@ def test_a_batch_is_one_host_call_and_idle_probes_build_no_graph(monkeypatch):
     import maxflow
 
     calls, graphs, batch, graph = [], [], callback._cut_batch, maxflow.GraphFloat
-    monkeypatch.setattr(callback, "_cut_batch", lambda *a: calls.append(1) or batch(*a))
+    monkeypatch.setattr(callback, "_cut_batch", lambda *a, **k: calls.append(1) or batch(*a, **k))
     monkeypatch.setattr(maxflow, "GraphFloat", lambda *a: graphs.append(1) or graph(*a))
     costs = np.array([-1, 0, np.nan, -1])[:, None, None] * np.ones((5, 2))
     masks = jax.vmap(mec.maxflow_cut, (0, None))(costs, 1.0)
@@ -73,3 +76,17 @@ def test_the_energy_on_real_faces_is_that_of_scipy(real_faces, cut):
         costs = np.asarray(mec.occlusion_costs(error, 0.3))
         least = oracles.energy(oracles.cut(costs, 2.0), costs, 2.0)
         assert oracles.energy(cut(costs, 2.0), costs, 2.0) == pytest.approx(least, abs=1e-2)
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs control of the cores")
+def test_a_large_batch_does_not_deadlock_on_one_core():
+    program = """
+import os
+os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+import jax, numpy as np
+from radl_jax import mec
+cuts = jax.jit(jax.vmap(lambda costs: mec.maxflow_cut(costs @ np.ones((84, 84)), 1.0)))
+print(cuts(-np.ones((32, 96, 84))).sum())
+"""
+    run = subprocess.run([sys.executable, "-c", program], capture_output=True, timeout=120)
+    assert int(run.stdout) == 32 * 96 * 84

@@ -9,7 +9,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from radl_jax import radl, solvers, weighted_lasso, weighted_nnls
-from radl_jax.solvers import dictionary
 from tests import oracles
 
 TALL, WIDE = (30, 120), (150, 40)
@@ -167,10 +166,9 @@ def test_nnls_matches_scipy_with_few_or_many_atoms_active(active):
     assert oracles.objective(atoms, y, w, 0, found.x) < distance**2 * (1 + 1e-4)
 
 
-def test_a_dictionary_that_is_factorised_in_part_gives_the_same_optimum(monkeypatch):
-    monkeypatch.setattr(dictionary, "_MOST_DIRECTIONS", 20)
+def test_a_dictionary_that_is_factorised_in_part_gives_the_same_optimum():
     atoms, y, w = problem(5, (61, 90))
-    prepared = solvers.prepare(atoms)
+    prepared = solvers.prepare(atoms, directions=20)
     assert prepared.metric.basis.shape == (20, 61)
     found = weighted_lasso(prepared, y, w, 1e-3)
     assert found.converged and oracles.excess(atoms, y, w, 1e-3, found.x) < 1e-4

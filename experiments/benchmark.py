@@ -1,0 +1,40 @@
+"""Speed against SPAMS, SciPy, OpenCV and NumPy, each side on all cores.
+
+The peers are an extra: pip install ".[peers]". Run it on a quiet machine.
+"""
+
+import jax
+
+from experiments import common
+from radl_jax import benchmark, output
+
+FLAGS = common.new_flags()
+common.define(FLAGS, "data_dir", None, common.path, "AR; without it, faces are rendered.")
+common.define(FLAGS, "yaleb_dir", None, common.path, "Extended Yale B; likewise.")
+common.define(
+    FLAGS,
+    "parts",
+    "solvers,algorithm1,algorithm2,mec,features,methods",
+    common.list_of(common.one_of(benchmark.PARTS)),
+    f"From {', '.join(benchmark.PARTS)}.",
+)
+common.define(FLAGS, "max_probes", "2000", common.number(int, 1), "The most probes in a case.")
+common.define(FLAGS, "repeats", "3", common.number(int, 1), "The best of this many runs counts.")
+
+
+def main() -> None:
+    benchmark.run(
+        FLAGS.parts,
+        output.choose_folder(FLAGS.out_dir, "benchmark", benchmark.FILES, reuse=FLAGS.overwrite),
+        ar_dir=FLAGS.data_dir,
+        yaleb_dir=FLAGS.yaleb_dir,
+        max_probes=FLAGS.max_probes,
+        repeats=FLAGS.repeats,
+        seed=FLAGS.seed,
+        flags=common.recorded(FLAGS),
+    )
+
+
+if __name__ == "__main__":
+    jax.config.update("jax_enable_compilation_cache", False)  # compiling is measured too
+    common.run(main, FLAGS)

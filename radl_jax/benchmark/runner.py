@@ -1,0 +1,87 @@
+"""Running the benchmark's parts, and writing its tables."""
+
+import importlib.util
+import resource
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import jax
+
+from radl_jax import output
+from radl_jax.benchmark import algorithms, binaries, case, recognisers
+from radl_jax.benchmark.case import Row
+from radl_jax.benchmark.inputs import Inputs
+from radl_jax.benchmark.workers import workers
+from radl_jax.evaluation import pages, tables
+
+FILES = ("results.json", "report.html")
+_CASES = {
+    "solvers": algorithms.solvers,
+    "algorithm1": algorithms.algorithm_1,
+    "algorithm2": algorithms.algorithm_2,
+    "mec": algorithms.mec_algorithm,
+    "features": algorithms.feature_maps,
+    "methods": recognisers.every_method,
+    "scale": recognisers.large_galleries,
+}
+PARTS = ("binaries", *_CASES)
+
+
+def _table(rows: Sequence[Row]) -> list[list[str]]:
+    def cell(value: Any) -> str:
+        if isinstance(value, float):
+            return f"{value:.0f}" if value >= 100 else f"{value:.3g}"
+        return "-" if value is None else str(value)
+
+    header = list(dict.fromkeys(name for row in rows for name in row if name != "part"))
+    return [header, *([cell(row.get(name)) for name in header] for row in rows)]
+
+
+def _rows(part: str, inputs: Inputs, repeats: int) -> list[Row]:
+    if part == "binaries":
+        return list(binaries.whole_processes(inputs))
+    rows = []
+    for one in _CASES[part](inputs):
+        print(f"timing {one.name} ({one.inputs})", file=sys.stderr)
+        row = case.measure(one, repeats)
+        peak = binaries.megabytes(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+        rows.append(row | {"peak_mb": peak})
+    jax.clear_caches()  # so that each part pays for its own compiling
+    return rows
+
+
+def run(
+    parts: Sequence[str],
+    folder: Path,
+    *,
+    ar_dir: Path | None,
+    yaleb_dir: Path | None,
+    max_probes: int,
+    repeats: int,
+    seed: int,
+    flags: Row,
+) -> Row:
+    """Runs these parts, prints their tables as they come, and returns what `results.json` holds."""
+    missing = [
+        name for name in ("spams", "cv2", "threadpoolctl") if not importlib.util.find_spec(name)
+    ]
+    if missing and set(parts) - {"binaries", "scale"}:
+        raise ValueError(f'the peers are not installed ({missing[0]}): pip install ".[peers]"')
+    rendered = [name for name, path in (("AR", ar_dir), ("Yale B", yaleb_dir)) if path is None]
+    notice = f"SYNTHETIC: rendered faces stand in for {' and '.join(rendered)}." if rendered else ""
+    found: dict[str, list[Row]] = {}
+    with workers() as pool:
+        inputs = Inputs(ar_dir, yaleb_dir, max_probes, seed, pool)
+        for part in sorted(parts, key=PARTS.index):
+            found[part] = _rows(part, inputs, repeats)
+            print(part, *tables.aligned(_table(found[part])), "", sep="\n", flush=True)
+    results = {"synthetic": bool(rendered), "flags": flags, **output.environment()}
+    results["product_gflops"] = case.product_rate() / 1e9
+    shown = {part: _table(rows) for part, rows in found.items()}
+    page = pages.render("benchmark.html", title="Speed", notice=notice, tables=shown, about=results)
+    results["rows"] = [{"part": part, **row} for part, rows in found.items() for row in rows]
+    output.write({folder / FILES[0]: output.as_json(results), folder / FILES[1]: page})
+    print(f"{notice}\nWrote {folder / FILES[0]} and {FILES[1]}.".strip())
+    return results
