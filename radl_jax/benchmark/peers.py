@@ -140,7 +140,9 @@ def code_externals(
 
 def _atom_steps(features: ndarray, x: ndarray, scratch: Path) -> ndarray:
     """Eq. 27 for each atom in turn, on a run of features."""
-    _, weights, pulls = np.asarray(np.load(scratch, mmap_mode="r"))[..., features[0] : features[-1] + 1]
+    _, weights, pulls = np.asarray(np.load(scratch, mmap_mode="r"))[
+        ..., features[0] : features[-1] + 1
+    ]
     steps = x.T @ pulls
     for j in range(len(steps)):
         coupling = (x[:, : j + 1] * x[:, j, None]).T @ weights

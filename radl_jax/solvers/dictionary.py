@@ -10,7 +10,8 @@ from jax.typing import ArrayLike
 
 from radl_jax.arrays import check_shape, divide, dot, einsum, floating, unit
 
-_DIRECTIONS = 1024
+_MOST_IN_FULL = 1200
+_DIRECTIONS = 256
 SPARSE_DIRECTIONS = 160
 """Enough directions for nonnegative codes, which use a few dozen atoms."""
 
@@ -50,11 +51,12 @@ class Dictionary(NamedTuple):
     metric: Metric
 
 
-def prepare(atoms: ArrayLike | Dictionary, *, directions: int = _DIRECTIONS) -> Dictionary:
+def prepare(atoms: ArrayLike | Dictionary, *, directions: int | None = None) -> Dictionary:
     """Factorises the atoms `(atoms, features)` once, for any number of later solves.
 
     With more atoms than `directions`, only that many leading eigenvectors are kept. The optimum is
     the same, and a step costs time in proportion to the atoms. Sparse codes need few directions.
+    By default up to 1,200 atoms are factorised in full, and more than that to 256 directions.
     """
     if isinstance(atoms, Dictionary):
         return atoms
@@ -64,9 +66,10 @@ def prepare(atoms: ArrayLike | Dictionary, *, directions: int = _DIRECTIONS) -> 
 
 
 @functools.partial(jax.jit, static_argnames="directions")
-def metric_of(atoms: Array, directions: int = _DIRECTIONS) -> Metric:
+def metric_of(atoms: Array, directions: int | None = None) -> Metric:
     """The metric of `atoms @ atoms.T`."""
     rows = unit(atoms)
+    directions = directions or (_MOST_IN_FULL if len(rows) <= _MOST_IN_FULL else _DIRECTIONS)
     scale = divide(1, jnp.sum(atoms * rows, axis=1))
     if len(rows) <= directions:
         spectrum, basis = _eigen(rows)

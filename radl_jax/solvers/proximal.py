@@ -67,7 +67,7 @@ class _State(NamedTuple):
 
 
 def _minimise_model(
-    metric: Metric, slopes: Slopes, anchor: _Affine, gain: Array, start: _Splitting
+    metric: Metric, slopes: Slopes, anchor: _Affine, gain: Array, start: _Splitting, rounds: int
 ) -> _Splitting:
     """ADMM on g·p + ½ gain pᵀMp + penalty(anchor + p)."""
     rho = gain * start.stiffness
@@ -81,8 +81,6 @@ def _minimise_model(
         z = shrink(t)
         return t + _RELAXATION * (anchor.x - z + metric.apply(rho * inverse, 2 * z - t - pull))
 
-    # Rounds on a partial basis are cheap beside a gradient, so there are more of them.
-    rounds = 10 if len(metric.basis) == len(metric.scale) else 16
     t = jax.lax.fori_loop(0, rounds, admm, start.x + start.subgradient / rho)
     x, subgradient = shrink(t), jnp.clip(rho * t, *slopes)
     # The penalty drifts towards the curvature that the last moves have shown.
@@ -105,9 +103,16 @@ def _conjugate_step(state: _State, move: _Affine, subgradient: Array) -> tuple[_
     )
 
 
+def _rounds(task: _Task) -> int:
+    """ADMM's rounds in a step: more of them where one costs next to nothing beside a gradient."""
+    return 16 if task.problem.atoms.shape[1] > 50 * len(task.metric.basis) else 10
+
+
 def _step(task: _Task, state: _State) -> _State:
     problem, metric, slopes = task[:3]
-    splitting = _minimise_model(metric, slopes, state.anchor, state.gain, state.splitting)
+    splitting = _minimise_model(
+        metric, slopes, state.anchor, state.gain, state.splitting, _rounds(task)
+    )
     gradient = problem.evaluate(splitting.x * metric.scale)[1]
     new, old = _Affine(splitting.x, gradient * metric.scale), state.best
     move = new.plus(-1, state.anchor)
@@ -127,7 +132,9 @@ def _step(task: _Task, state: _State) -> _State:
     slope = slopes.on(new.x)
     doubt = jnp.where(2 * jnp.abs(new.gradient + slope) > jnp.abs(slope), slope * new.x, 0)
     excess += jnp.where(task.tol < _ROUGH, jnp.sum(doubt), 0)
-    rise = jnp.sum((new.x - old.x) * (new.gradient + old.gradient)) / 2 + slopes.change(old.x, new.x)
+    rise = jnp.sum((new.x - old.x) * (new.gradient + old.gradient)) / 2 + slopes.change(
+        old.x, new.x
+    )
     optimality = relative(excess, jnp.maximum(state.objective + rise, 0), task.energy, task.tol)
 
     accepted = (rise <= 0) | (optimality <= task.tol)
