@@ -13,18 +13,22 @@ Each binary keeps its flags in a `FlagValues` of its own, so that several can be
 A test calls `common.parse(FLAGS, ["--gallery=faces"])` and then `main()`.
 """
 
+import contextlib
+import io
 import math
 import os
 import re
 import sys
-from collections.abc import Callable, Collection, Sequence
+import tempfile
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import jax
 from absl import flags
 
-from radl_jax import data, evaluation, features, methods, output
+from radl_jax import data, evaluation, features, mec, methods, output
+from radl_jax.methods import occlusion
 
 Parser = Callable[[str], Any]
 
@@ -106,9 +110,18 @@ def new_flags() -> flags.FlagValues:
     define(values, "out_dir", None, path, "Where results go; by default a new folder in results/.")
     define(values, "seed", "0", number(int, 0, 2**31 - 1), "The seed of every random choice.")
     flags.DEFINE_bool("overwrite", False, "Replace the results that --out_dir holds.", values)
+    define(values, "join", None, str, "Run with other hosts: the first's ADDRESS:PORT, or auto.")
+    define(values, "hosts", None, number(int, 1), "How many hosts join at that address.")
+    define(values, "host", None, number(int), "This one's number. Host 0 writes the outputs.")
     flags.DEFINE_bool("traceback", False, "Show where an error was raised.", values)
     flags.DEFINE_bool("help", False, "Show this help.", values, short_name="h")
     return values
+
+
+def define_cut(values: flags.FlagValues) -> None:
+    """Defines --cut, for the binaries that run methods."""
+    cuts = one_of((*mec.CUTS, "auto"))
+    define(values, "cut", "auto", cuts, "maxflow, device, or auto: on an accelerator, the faster.")
 
 
 def experiment_flags(
@@ -126,11 +139,19 @@ def experiment_flags(
     define(values, "lam", None, list_of(number(float)), "Weights of the penalty on the code.")
     define(values, "tau", None, list_of(number(float, 0.01, 1)), "Shares of features trusted.")
     define(values, "eta", None, list_of(number(float)), "Weights of the class term in learning.")
+    define_cut(values)
     if atoms:
         text = f"Sizes of the auxiliary dictionary; by default {atoms}."
         define(values, "atoms", None, list_of(number(int)), text)
     flags.DEFINE_bool("resume", False, "Go on from the rows that --out_dir holds.", values)
     return values
+
+
+def cut(values: flags.FlagValues) -> str | None:
+    """The graph cut that --cut asks for; None leaves a method its own."""
+    if values.cut != "auto":
+        return values.cut
+    return None if jax.default_backend() == "cpu" else occlusion.faster_cut()
 
 
 def options(values: flags.FlagValues, program: str) -> evaluation.Options:
@@ -140,12 +161,16 @@ def options(values: flags.FlagValues, program: str) -> evaluation.Options:
     reuse, advice = values.resume or values.overwrite, "--resume or --overwrite"
     asked = recorded(values)
     swept = ("features", "sizes", "atoms", "lam", "tau", "eta")
+    chosen = {name: methods.find(name) for name in values.methods}
+    wishes = {name.replace("sizes", "size"): asked[name] for name in swept if asked.get(name)}
+    if any(method.defaults.cut for method in chosen.values()) and (name := cut(values)):
+        wishes["cut"] = (name,)
     return evaluation.Options(
-        methods={name: methods.find(name) for name in values.methods},
+        methods=chosen,
         folder=output.choose_folder(
             values.out_dir, program, evaluation.FILES, reuse=reuse, advice=advice
         ),
-        wishes={name.replace("sizes", "size"): asked[name] for name in swept if asked.get(name)},
+        wishes=wishes,
         max_probes=values.max_probes,
         seed=values.seed,
         resume=values.resume,
@@ -188,6 +213,36 @@ def _cache_compilations() -> None:
     jax.config.update("jax_persistent_cache_min_entry_size_bytes", -1)
 
 
+@contextlib.contextmanager
+def _joined(values: flags.FlagValues) -> Iterator[None]:
+    """Joins the hosts that --join names. They share the work, and the first's outputs are kept."""
+    explicit = values.join not in (None, "auto")
+    if (values.hosts is not None, values.host is not None) != (explicit, explicit):
+        raise ValueError("--join=ADDRESS:PORT, --hosts and --host go together")
+    if explicit and values.host >= values.hosts:
+        raise ValueError(f"--host must be below --hosts={values.hosts}, got {values.host}")
+    if values.join and "resume" in values and values.resume:
+        raise ValueError("--resume needs a single host: only the first has the finished rows")
+    if explicit:  # left to itself, JAX would listen on every interface and look for a cluster
+        jax.distributed.initialize(
+            values.join,
+            values.hosts,
+            values.host,
+            coordinator_bind_address=values.join,
+            cluster_detection_method="deactivate",
+        )
+    elif values.join:
+        jax.distributed.initialize()
+    if not values.join or jax.process_index() == 0:
+        yield
+        return
+    with tempfile.TemporaryDirectory() as scratch, contextlib.redirect_stdout(io.StringIO()):
+        for name in ("out_dir", "save_model"):
+            if name == "out_dir" or (name in values and values[name].value):
+                values[name].value = Path(scratch, name)
+        yield
+
+
 def run(main: Callable[[], object], values: flags.FlagValues) -> None:
     """Runs a binary as the process. Bad flags, data or output end it with one line and status 1."""
     try:
@@ -196,7 +251,8 @@ def run(main: Callable[[], object], values: flags.FlagValues) -> None:
             print(sys.modules[main.__module__].__doc__, values.get_help(), sep="\n")
             return
         _cache_compilations()
-        main()
+        with _joined(values):
+            main()
     except (ValueError, OSError) as error:
         if values["traceback"].value:
             raise

@@ -65,6 +65,7 @@ def _define_flags() -> None:
     roles = common.list_of(common.one_of(job.ROLES))
     define("cropped", roles, f"Those of {', '.join(job.ROLES)} that need no --eyes.")
     define("threshold", common.number(float, -1e9, 1e9), "A probe that scores less is unknown.")
+    common.define_cut(FLAGS)
 
 
 _define_flags()
@@ -77,7 +78,11 @@ def main() -> None:
         return {name: recorded[name] for name in names if recorded[name] is not None}
 
     plain = given(*job.Request._field_defaults)
-    job.run(job.Request(given(*job.ROLES), given(*_PACKING), given(*_SETTINGS), recorded, **plain))
+    settings = given(*_SETTINGS)
+    cuts = FLAGS.method and not FLAGS.model and methods.find(FLAGS.method).defaults.cut
+    if (cuts or FLAGS.cut != "auto") and (cut := common.cut(FLAGS)):
+        settings["cut"] = cut
+    job.run(job.Request(given(*job.ROLES), given(*_PACKING), settings, recorded, **plain))
 
 
 if __name__ == "__main__":

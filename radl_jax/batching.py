@@ -23,8 +23,7 @@ _ON_ACCELERATOR = 512
 @functools.cache
 def _jitted(function: Callable[..., Any], mesh: Mesh | None) -> jax.stages.Wrapped:
     def batch(samples: Any, *shared: Any) -> Any:
-        mapped = sharding.sharded_vmap(lambda sample: function(sample, *shared), mesh)
-        return sharding.everywhere(mapped(samples), mesh)
+        return sharding.everywhere(sharding.sharded_vmap(function, mesh)(samples, *shared), mesh)
 
     return jax.jit(batch)
 

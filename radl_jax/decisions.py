@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from radl_jax.arrays import check_shape, dot
+from radl_jax.arrays import check_shape, divide, dot
 
 
 def checked_labels(
@@ -23,6 +23,12 @@ def checked_labels(
         if low < 0 or high >= num_classes:
             raise ValueError(f"`{name}` must lie in 0 to {num_classes - 1}, got {low} to {high}")
     return jnp.asarray(labels)
+
+
+def membership(labels: Array, count: int, dtype: jnp.dtype) -> Array:
+    """The matrix `(count, rows)` that averages the rows of each label; 0 for an absent label."""
+    members = jax.nn.one_hot(labels, count, dtype=dtype, axis=0)
+    return divide(members, members.sum(axis=1, keepdims=True))
 
 
 def class_energies(

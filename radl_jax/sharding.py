@@ -18,26 +18,35 @@ def all_devices() -> Mesh | None:
 
 
 def sharded_vmap(function: Callable[..., Any], mesh: Mesh | None) -> Callable[..., Any]:
-    """`jax.vmap(function)`, with each device of the mesh taking its share of the samples.
+    """Maps `function(sample, *shared)` over samples, of which each device takes its share.
 
     Use it under `jit`. Any number of samples will do, and without a mesh it is plain `vmap`.
     """
+
+    def mapped(samples: Any, *shared: Any) -> Any:
+        return jax.vmap(lambda sample: function(sample, *shared))(samples)
+
     if mesh is None:
-        return jax.vmap(function)
-    shares = P(mesh.axis_names)
-    # Loops that carry a host callback's result do not pass the check of varying axes.
-    mapped = jax.shard_map(
-        jax.vmap(function), mesh=mesh, in_specs=shares, out_specs=shares, check_vma=False
-    )
+        return mapped
 
-    def padded(*samples: Any) -> Any:
-        count = len(jax.tree.leaves(samples)[0])
-        rows = jnp.minimum(jnp.arange(count + -count % mesh.size), count - 1)
-        if len(rows) == count:
-            return mapped(*samples)
-        return jax.tree.map(lambda x: x[:count], mapped(*jax.tree.map(lambda x: x[rows], samples)))
+    def sharded(samples: Any, *shared: Any) -> Any:
+        count, split = len(jax.tree.leaves(samples)[0]), P(mesh.axis_names)
+        if extra := -count % mesh.size:
+            rows = jnp.minimum(jnp.arange(count + extra), count - 1)
+            samples = jax.tree.map(lambda x: x[rows], samples)
+        specs = (split, *[P()] * len(shared))
+        # Loops that carry a host callback's result do not pass the check of varying axes.
+        spread = jax.shard_map(mapped, mesh=mesh, in_specs=specs, out_specs=split, check_vma=False)
+        return jax.tree.map(lambda x: x[:count], spread(samples, *shared))
 
-    return padded
+    return sharded
+
+
+def from_first_host(values: Any) -> np.ndarray:
+    """The first host's array on every host, so that all of them take the same decision."""
+    from jax.experimental import multihost_utils
+
+    return multihost_utils.broadcast_one_to_all(np.asarray(values))
 
 
 def everywhere(tree: Any, mesh: Mesh | None) -> Any:

@@ -1,6 +1,9 @@
 import os
 from pathlib import Path
 
+# Test processes share the cores, and BLAS threads that wait for each other would crawl.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 import jax
 import pytest
 
@@ -13,6 +16,13 @@ def real_faces():
     if not os.environ.get("RADL_FACES"):
         pytest.skip("RADL_FACES names no folder of real databases")
     return Path(os.environ["RADL_FACES"])
+
+
+@pytest.fixture(autouse=True, scope="module")
+def compiled_programs_are_dropped():
+    """Each holds memory maps, of which a process may have only so many."""
+    yield
+    jax.clear_caches()
 
 
 @pytest.fixture

@@ -3,12 +3,13 @@
 from typing import NamedTuple
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
 from radl_jax.arrays import check_number, check_shape, divide, dot, floating, unit
-from radl_jax.baselines.subspaces import membership, principal_axes
-from radl_jax.decisions import checked_labels
+from radl_jax.baselines.subspaces import principal_axes
+from radl_jax.decisions import checked_labels, membership
 
 
 class Fisher(NamedTuple):
@@ -20,7 +21,7 @@ class Fisher(NamedTuple):
 
 def _by_class(faces: Array, labels: Array) -> tuple[Array, Array, Array]:
     """Each class's mean, the matrix that averages over it, and the faces less their class's."""
-    classes, numbers = jnp.unique(labels, return_inverse=True)
+    classes, numbers = np.unique(labels, return_inverse=True)
     average = membership(numbers, len(classes), faces.dtype)
     means = dot(average, faces)
     return means, average, faces - means[numbers]
@@ -62,9 +63,9 @@ def learn(
     check_number("components", components, 1)
     external_labels = checked_labels("external_labels", external_labels, len(external))
     gallery_labels = checked_labels("gallery_labels", gallery_labels, len(gallery))
-    if len(jnp.unique(gallery_labels)) < 2:
+    if len(np.unique(gallery_labels)) < 2:
         raise ValueError("AGL separates enrolled subjects, and needs at least two")
-    if not 1 < len(jnp.unique(external_labels)) < len(external):
+    if not 1 < len(np.unique(external_labels)) < len(external):
         raise ValueError("AGL needs at least two external subjects, and two faces of one of them")
     faces = unit(floating(jnp.concatenate([external, gallery])))
     mean = faces.mean(axis=0)

@@ -23,12 +23,6 @@ def ridge_coder(atoms: Array, lam: ArrayLike) -> Array:
     return dot(vt.T * divide(s, s**2 + lam), u.T)
 
 
-def membership(labels: Array, count: int, dtype: jnp.dtype) -> Array:
-    """The matrix `(count, rows)` that averages the rows of each label; 0 for an absent label."""
-    members = jax.nn.one_hot(labels, count, dtype=dtype, axis=0)
-    return divide(members, members.sum(axis=1, keepdims=True))
-
-
 def cosine_distances(probe: Array, gallery: Array, labels: Array, num_classes: int) -> Array:
     """1 - cosine, from the probe to each class's nearest unit row. NaN for a zero probe."""
     distances = jax.ops.segment_min(1 - dot(gallery, unit(probe)), labels, num_classes)

@@ -19,7 +19,8 @@ from jax.typing import ArrayLike
 
 from radl_jax import solvers
 from radl_jax.arrays import check_shape, dot, einsum, floating, unit
-from radl_jax.baselines.subspaces import membership, ridge_coder
+from radl_jax.baselines.subspaces import ridge_coder
+from radl_jax.decisions import membership
 from radl_jax.faces import External
 
 _INNER_ROUNDS = 5

@@ -91,7 +91,7 @@ def _three_ways(
     # A lone probe has every core for the peer's matrix products too.
     yield case._replace(
         name=f"{case.name}, one probe a call",
-        count=len(singles),
+        items=len(singles),
         ours=lambda: np.array([np.asarray(one(probe, model)) for probe in singles]),
         peer=lambda: workers.call(peer, singles, *shared),
         peer_count=None,

@@ -38,7 +38,7 @@ def _run(binary: str, flags: list[str], folder: Path) -> tuple[float, float, flo
 
 
 def whole_processes(inputs: Inputs) -> Iterator[Row]:
-    """It starts no JAX backend in this process, so the binaries have any accelerator to themselves."""
+    """It starts no JAX backend here, so that the binaries have any accelerator to themselves."""
     ar, yaleb = ([f"--data_dir={d}"] if d else [] for d in (inputs.ar_dir, inputs.yaleb_dir))
     people = data.write_database(
         data.render_yaleb(inputs.seed, 8), inputs.workers.folder / "people"

@@ -22,7 +22,7 @@ class Case(NamedTuple):
     Attributes:
         name: What is timed.
         inputs: On what.
-        count: The probes, images or problems in one call.
+        items: The probes, images or problems in one call.
         ours: Does the work.
         flops: The arithmetic that one item cannot do without.
         peer_name: The libraries under `peer`.
@@ -33,7 +33,7 @@ class Case(NamedTuple):
 
     name: str
     inputs: str
-    count: int
+    items: int
     ours: Callable[[], Any]
     flops: float
     peer_name: str | None = None
@@ -70,15 +70,15 @@ def measure(case: Case, repeats: int) -> Row:
     row: Row = {
         "case": case.name,
         "inputs": case.inputs,
-        "count": case.count,
-        "ms": 1e3 * seconds / case.count,
+        "count": case.items,
+        "ms": 1e3 * seconds / case.items,
         "floor_ms": 1e3 * case.flops / product_rate(),
         "compile_seconds": watch.compiling,
     }
     theirs = None
     if case.peer:
         seconds, theirs = _best(case.peer, repeats + 1)
-        peer_ms = 1e3 * seconds / (case.peer_count or case.count)
+        peer_ms = 1e3 * seconds / (case.peer_count or case.items)
         row |= {"peer": case.peer_name, "peer_ms": peer_ms, "speedup": peer_ms / row["ms"]}
     return row | ({"check": case.compare(ours, theirs)} if case.compare else {})
 
@@ -91,6 +91,7 @@ def labels_against(truth: Any) -> Callable[[Any, Any], str]:
         if theirs is None:
             return right
         same, known = ours[: len(theirs)] == theirs, theirs == truth[: len(theirs)]
-        return f"{right}; the peer's label on {same.sum()}/{len(same)}, {same[known].sum()}/{known.sum()} where right"
+        counts = f"{same.sum()}/{len(same)}, {same[known].sum()}/{known.sum()} where it is right"
+        return f"{right}; the peer's label on {counts}"
 
     return compare

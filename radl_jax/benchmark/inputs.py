@@ -23,7 +23,9 @@ def train(method: methods.Method, split: data.Split, **wishes: Any) -> tuple[met
 
     gallery, external = described(split.gallery), split.external
     if external and method.learn:
-        external = External(*map(described, external[:2]), external.variations)
+        external = External(
+            described(external.gallery), described(external.probes), external.variations
+        )
     learned = methods.learn(method, external, gallery, settings)
     return settings, methods.enrol(method, gallery, learned, settings)
 

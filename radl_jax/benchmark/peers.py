@@ -112,8 +112,8 @@ def radl(
     for y in unit(probes):
         w = weigh(y - mean_face, tau) if from_mean_face else None
         for _ in range(10):
-            system = (unweighted, atoms @ y) if w is None else _gram(columns, y, w)
-            x = _nnls(*system) if lam is None else _lasso(*system, lam)
+            gram, overlaps = (unweighted, atoms @ y) if w is None else _gram(columns, y, w)
+            x = _nnls(gram, overlaps) if lam is None else _lasso(gram, overlaps, lam)
             w = weigh(y - x @ atoms, tau)
         found.append(_closest(y - x[faces:] @ atoms[faces:], np.asarray(w), x, atoms, labels))
     return found

@@ -73,7 +73,7 @@ def every_method(inputs: Inputs) -> Iterator[Case]:
         if peer := _peer(name, model, settings):
             library, function, *arguments = peer
             slow = function is peers.radl
-            count = min(case.count, (4 if on_yaleb else 128) * CORES) if slow else case.count
+            count = min(case.items, (4 if on_yaleb else 128) * CORES) if slow else case.items
             probes = methods.describe(methods.find(name), split.probes.samples[:count], settings)
             shared = (share(x) if isinstance(x, jax.Array) else x for x in arguments)
             samples = (share(probes.reshape(count, -1)),)

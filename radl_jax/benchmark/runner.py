@@ -14,6 +14,7 @@ from radl_jax.benchmark import algorithms, binaries, case, recognisers
 from radl_jax.benchmark.case import Row
 from radl_jax.benchmark.inputs import Inputs
 from radl_jax.benchmark.workers import workers
+from radl_jax.data.databases.common import SYNTHETIC_NOTE
 from radl_jax.evaluation import pages, tables
 
 FILES = ("results.json", "report.html")
@@ -69,7 +70,11 @@ def run(
     ]
     if missing and set(parts) - {"binaries", "scale"}:
         raise ValueError(f'the peers are not installed ({missing[0]}): pip install ".[peers]"')
-    rendered = [name for name, path in (("AR", ar_dir), ("Yale B", yaleb_dir)) if path is None]
+    rendered = [
+        name
+        for name, path in (("AR", ar_dir), ("Yale B", yaleb_dir))
+        if path is None or (path / SYNTHETIC_NOTE).exists()
+    ]
     notice = f"SYNTHETIC: rendered faces stand in for {' and '.join(rendered)}." if rendered else ""
     found: dict[str, list[Row]] = {}
     with workers() as pool:

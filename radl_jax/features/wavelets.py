@@ -36,7 +36,7 @@ def _bands(image: Array, scales: int, orientations: int) -> Iterator[Array]:
     """`|image ∗ ψ|` for each scale, and within it for each orientation."""
     height, width = image.shape
     for k in np.pi / 2 / np.sqrt(2) ** np.arange(scales):
-        blurred = separable(*_filter_axis(height, k, 0), image, *_filter_axis(width, k, 0))
+        blurred = separable(_filter_axis(height, k, 0)[0], image, _filter_axis(width, k, 0)[0])
         offset = blurred * float(np.exp(-(_SIGMA**2) / 2))
         bands = {}
         for i in range(orientations // 2 + 1):

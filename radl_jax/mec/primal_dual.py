@@ -50,7 +50,8 @@ def certified_cut(
     coupling = jax.lax.stop_gradient(jnp.asarray(coupling, costs.dtype))
     enough = tol * jnp.sum(jnp.abs(costs))
     # The two step lengths multiply to 1/8; their ratio follows the size that the flows will have.
-    size = jnp.sqrt(coupling * jnp.mean(jnp.abs(costs))) + jnp.mean(jnp.abs(costs)) / 8
+    typical = jnp.mean(jnp.abs(costs))
+    size = jnp.sqrt(coupling * typical) / 5 + typical / 8
     primal, dual = divide(0.125, size), size
 
     def step(_: int, state: tuple[Array, Array]) -> tuple[Array, Array]:

@@ -23,9 +23,9 @@ class Model(NamedTuple):
     labels: Array
 
 
-def rows(faces: Faces) -> tuple[Array, Array]:
+def rows(faces: Faces) -> tuple[Array, Any]:
     """Described faces as one vector each, and their labels."""
-    return jnp.reshape(faces.samples, (len(faces.samples), -1)), jnp.asarray(faces.labels)
+    return jnp.reshape(faces.samples, (len(faces.samples), -1)), faces.labels
 
 
 def draw_variations(external: External, gallery: Faces, settings: Settings) -> Learned:
@@ -65,7 +65,8 @@ def classify(model: Model, probe: Array, settings: Settings, **options: Any) -> 
     """Algorithm 1 under the settings, and under further options of `radl.classify`."""
     found = radl_jax.radl.classify(
         probe.ravel(),
-        *model,
+        model.dictionary,
+        model.labels,
         num_classes=settings.num_classes,
         **settings.numbers("lam", "tau"),
         **options,

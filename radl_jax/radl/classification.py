@@ -1,7 +1,7 @@
 """RADL's Algorithm 1: robust sparse coding over a gallery and an auxiliary dictionary."""
 
 import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -139,7 +139,9 @@ def classify(
         slack: What multiplies the solver's tolerance in all rounds but the last.
     """
     if not isinstance(gallery, Dictionary):
-        gallery, faces = prepare(gallery, auxiliary), jnp.shape(gallery)[0]
+        check_shape("gallery", gallery, faces=None, features=None)
+        faces = jnp.shape(gallery)[0]
+        gallery = prepare(gallery, auxiliary)
     elif auxiliary is None:
         faces = min(jnp.size(labels), len(gallery.atoms))
     else:
@@ -167,7 +169,7 @@ def _classify(
     labels: Array,
     weights: Array,
     lam: Array,
-    options: dict[str, Array],
+    options: dict[str, Any],
     residual: Residual,
     num_classes: int,
     nonnegative: bool,
@@ -176,8 +178,8 @@ def _classify(
     atoms, y, faces = dictionary.atoms, unit(y), len(labels)
     slopes = lasso.penalty(lam, atoms[:, 0], nonnegative=nonnegative)
     weights = jnp.where(weights < 0, jnp.nan, weights).astype(y.dtype)
-    held = jax.lax.stop_gradient
-    state = reweight(*held((dictionary, y, weights, slopes)), residual=residual, **held(options))
+    held: Any = jax.lax.stop_gradient((dictionary, y, weights, slopes))
+    state = reweight(*held, residual=residual, **jax.lax.stop_gradient(options))
     x = differentiable(state.solution.x, slopes, atoms, y, state.used)
 
     # Eq. 13: every class has the whole auxiliary part, and its own share of the gallery's.

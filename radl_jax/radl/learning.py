@@ -14,8 +14,8 @@ from radl_jax.arrays import check_number, check_shape, divide, dot, floating, pr
 from radl_jax.decisions import checked_labels
 from radl_jax.residuals import Residual
 from radl_jax.solvers import Solution, lasso
-from radl_jax.solvers.dictionary import Metric, metric_of
-from radl_jax.solvers.problem import Problem, Squares
+from radl_jax.solvers.dictionary import Dictionary, Metric, metric_of
+from radl_jax.solvers.problem import Problem, Slopes, Squares
 
 
 class Learning(NamedTuple):
@@ -30,6 +30,30 @@ class Learning(NamedTuple):
     auxiliary: Array
     codes: Array
     converged: Array
+
+
+def _code(
+    probe: tuple[Array, Array, Array],
+    dictionary: Dictionary,
+    slopes: Slopes,
+    residual: Residual,
+    eta: Array,
+    tau: Array,
+    tol: Array,
+) -> tuple[Solution, Array, Array, Array]:
+    """Eqs. 16 to 18 for one probe. Returns its code, what `update_atoms` needs of it, and c."""
+    (y, x, used), (atoms, metric) = probe, dictionary
+
+    def errors(x: Array) -> tuple[Array, Array]:
+        """g is the residual over all atoms, and c over those that the probe's class may use."""
+        return y - dot(x, atoms), y - dot(x * used, atoms)
+
+    g, c = errors(x)
+    w_g, w_c = residual.weights(g, tau), eta * residual.weights(c, tau)
+    squares = Squares(w_g, jnp.ones_like(x)), Squares(w_c, used)
+    solution = lasso.solve(Problem(atoms, y, squares, slopes), metric, x, tol)
+    g, c = errors(solution.x)
+    return solution, w_g + w_c, w_g * g + w_c * c, c
 
 
 def update_atoms(atoms: Array, codes: Array, weights: Array, pull: Array) -> Array:
@@ -139,19 +163,9 @@ def _learn(
 
     def iteration(_: Array, state: Learning) -> Learning:
         atoms = jnp.concatenate([gallery, state.auxiliary])
-        metric = _shared_metric(atoms, class_atoms, eta)
-
-        def code(y: Array, x: Array, used: Array) -> tuple[Solution, Array, Array, Array]:
-            """Eqs. 16 to 18: g is the residual over all atoms, and c over the class's."""
-            g, c = y - dot(x, atoms), y - dot(x * used, atoms)
-            w_g, w_c = residual.weights(g, tau), eta * residual.weights(c, tau)
-            squares = Squares(w_g, jnp.ones_like(x)), Squares(w_c, used)
-            solution = lasso.solve(Problem(atoms, y, squares, slopes), metric, x, tol)
-            g, c = y - dot(solution.x, atoms), y - dot(solution.x * used, atoms)
-            return solution, w_g + w_c, w_g * g + w_c * c, c
-
-        solution, weights, pull, c = sharding.sharded_vmap(code, mesh)(
-            probes, state.codes, class_atoms
+        dictionary = Dictionary(atoms, _shared_metric(atoms, class_atoms, eta))
+        solution, weights, pull, c = sharding.sharded_vmap(_code, mesh)(
+            (probes, state.codes, class_atoms), dictionary, slopes, residual, eta, tau, tol
         )
         codes = solution.x[:, faces:]
         auxiliary = reseed(update_atoms(state.auxiliary, codes, weights, pull), codes, c)

@@ -27,7 +27,7 @@ def while_going(
     """
 
     def plain(fixed: Any, state: Any) -> Any:
-        return jax.lax.while_loop(*(functools.partial(f, fixed) for f in (going, step)), state)
+        return jax.lax.while_loop(lambda s: going(fixed, s), lambda s: step(fixed, s), state)
 
     if jax.default_backend() != "cpu":
         return plain(fixed, state)

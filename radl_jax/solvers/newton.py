@@ -98,7 +98,7 @@ def minimise(
         retry = face._replace(ridge=4 * face.ridge, least_ridge=4 * face.ridge)
         return select(jnp.isfinite(p).all(), moved, retry)._replace(steps=face.steps + 1)
 
-    ridges = jnp.array([_FIRST_RIDGE, least_ridge], start.dtype)
-    face = _Face(start, signs(start, tilt), start, *ridges, jnp.int32(_STAGES), jnp.int32(0))
+    ridge, least = jnp.array([_FIRST_RIDGE, least_ridge], start.dtype)
+    face = _Face(start, signs(start, tilt), start, ridge, least, jnp.int32(_STAGES), jnp.int32(0))
     face = jax.lax.while_loop(lambda face: (face.stages > 0) & (face.steps < limit), step, face)
     return face.x, face.stages == 0, face.steps

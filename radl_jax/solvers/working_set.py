@@ -61,18 +61,17 @@ def _passes(
     equations = sum(jnp.count_nonzero(term.weights) for term in problem.squares)
     crowded = jnp.count_nonzero(solution.x) > equations
     solution = solution._replace(x=jnp.where(crowded, 0, solution.x))
-    size = _SMALLEST_SET
-    while True:
-        size = min(size, largest)
+
+    def in_sets_of(size: int, solution: Solution) -> Solution:
         most = atoms if size == largest else size - _ROOM
         solution = jax.lax.while_loop(
-            lambda s, most=most: _unfinished(s, tol, limit) & (jnp.count_nonzero(s.x) <= most),
-            lambda s, size=size: _pass(problem, scale, s, size, tol, limit),
+            lambda s: _unfinished(s, tol, limit) & (jnp.count_nonzero(s.x) <= most),
+            lambda s: _pass(problem, scale, s, size, tol, limit),
             solution,
         )
-        if size == largest:
-            return solution
-        size *= _GROWTH
+        return solution if size == largest else in_sets_of(min(_GROWTH * size, largest), solution)
+
+    return in_sets_of(min(_SMALLEST_SET, largest), solution)
 
 
 def finish(

@@ -9,7 +9,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from radl_jax.arrays import check_shape, divide, dot, einsum, promoted, sqrt, unit
-from radl_jax.decisions import checked_labels
+from radl_jax.decisions import checked_labels, membership
 from radl_jax.features.contrast import equalise
 from radl_jax.unified import cues
 
@@ -71,12 +71,6 @@ def ridge_templates(atoms: Array, shares: Array, ridge: ArrayLike) -> Array:
     if count <= features:
         return dot(solve(dot(atoms, atoms.T), shares), atoms)
     return solve(dot(atoms.T, atoms), dot(shares, atoms))
-
-
-def _shares(labels: Array, num_classes: int, dtype: jnp.dtype) -> Array:
-    """The matrix that takes each class's mean."""
-    members = jax.nn.one_hot(labels, num_classes, dtype=dtype, axis=0)
-    return divide(members, members.sum(axis=1, keepdims=True))
 
 
 def _flat(stack: Array) -> Array:
@@ -146,7 +140,7 @@ def _enrol(
     num_classes: int,
 ) -> Model:
     cells, variation = promoted(cues.shapes_of(images), variation)
-    shares = _shares(labels, num_classes, cells.dtype)
+    shares = membership(labels, num_classes, cells.dtype)
     enrolled = shares.any(axis=1)
     _, rows, columns, _ = cells.shape
 

@@ -40,7 +40,7 @@ def test_a_prepared_dictionary_stands_in_for_the_arrays(scene):
 
 
 def test_least_squares_is_esrc_and_stops_once_the_weights_stand(scene):
-    y, gallery, labels, auxiliary = scene
+    y, gallery, _, auxiliary = scene
     found = classify(*scene, residual=residuals.squared)
     atoms = np.vstack([oracles.unit(gallery), auxiliary])
     assert oracles.excess(atoms, oracles.unit(y), np.ones(150), 1e-4, found.code) < 1e-4

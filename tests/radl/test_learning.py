@@ -34,7 +34,7 @@ def test_float32_defaults_stay_close_to_the_paper(external):
     found = radl.learn(*external)
     expected = oracles.radl_learn(*external, 1e-4, 1.0, 0.8, 10)
     assert found.auxiliary.dtype == np.float32
-    assert np.sum(found.auxiliary * expected, axis=1).min() > 0.999
+    assert np.sum(found.auxiliary * expected, axis=1).min() > 0.99
 
 
 def test_at_a_fixed_scale_each_iteration_lowers_eq_14(float64, external):

@@ -32,6 +32,7 @@ def solve_and_judge(atoms, y, w, lam, nonnegative=False, **options):
 
 def twist(name, atoms, y, w, lam, rng):
     count, features = atoms.shape
+    corner, local = np.arange(features) < 9, np.arange(count)[:, None] % 4 == 0
     return {
         "plain": lambda: (atoms, y, w, lam),
         "bytes": lambda: (2000 * atoms, 2000 * y, w, lam * 1e6),
@@ -41,7 +42,7 @@ def twist(name, atoms, y, w, lam, rng):
         "duplicates": lambda: (atoms[np.arange(count) % (count // 2)], y, w, lam),
         "zero atoms": lambda: (atoms * (np.arange(count) % 3 > 0)[:, None], y, w, lam),
         "hidden block": lambda: (atoms, y, w * (np.arange(features) > 0.8 * features), lam),
-        "hidden atoms": lambda: (atoms * (np.arange(features) < 9) ** (np.arange(count) % 4 == 0)[:, None], y, w * (np.arange(features) >= 9), lam),
+        "hidden atoms": lambda: (np.where(local, atoms * corner, atoms), y, w * ~corner, lam),
         "spread weights": lambda: (atoms, y, 10 ** rng.uniform(-4, 2, features), lam),
         "no weights": lambda: (atoms, y, 0 * w, lam),
         "no signal": lambda: (atoms, 0 * y, w, lam),
