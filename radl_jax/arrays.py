@@ -68,7 +68,7 @@ def check_number(
 
 def check_shape(name: str, x: ArrayLike, **axes: int | None) -> None:
     """Raises a ValueError that names the argument unless `x` has these axes (None: any size)."""
-    shape = jnp.shape(x)
+    shape = jnp.shape(jnp.asarray(x) if isinstance(x, list | tuple) else x)
     if len(shape) != len(axes) or any(
         size == 0 or want not in (None, size)
         for size, want in zip(shape, axes.values(), strict=True)

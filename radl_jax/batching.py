@@ -43,6 +43,8 @@ def batches(
         *shared: Pytrees that all samples share.
         batch_size: The samples in a batch on one CPU device; an accelerator takes 512.
     """
+    if len(samples) == 0:
+        raise ValueError("`samples` is empty")
     mesh = sharding.all_devices()
     size = jax.device_count() if len(samples) == 1 else _batch_size(batch_size)
     shared = sharding.place(shared, mesh)

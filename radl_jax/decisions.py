@@ -16,16 +16,18 @@ def checked_labels(
 ) -> Array:
     """`labels` as an array, after checking its shape, its type and, outside `jit`, its range."""
     check_shape(name, labels, faces=count)
-    if not jnp.issubdtype(jnp.asarray(labels).dtype, jnp.integer):
-        raise ValueError(f"`{name}` must be integers, got {jnp.asarray(labels).dtype}")
+    with jax.ensure_compile_time_eval():
+        labels = jnp.asarray(labels)
+    if not jnp.issubdtype(labels.dtype, jnp.integer):
+        raise ValueError(f"`{name}` must be integers, got {labels.dtype}")
     if num_classes is not None and not isinstance(labels, jax.core.Tracer):
         low, high = np.min(np.asarray(labels)), np.max(np.asarray(labels))
         if low < 0 or high >= num_classes:
             raise ValueError(f"`{name}` must lie in 0 to {num_classes - 1}, got {low} to {high}")
-    return jnp.asarray(labels)
+    return labels
 
 
-def membership(labels: Array, count: int, dtype: jnp.dtype) -> Array:
+def membership(labels: ArrayLike, count: int, dtype: jnp.dtype) -> Array:
     """The matrix `(count, rows)` that averages the rows of each label; 0 for an absent label."""
     members = jax.nn.one_hot(labels, count, dtype=dtype, axis=0)
     return divide(members, members.sum(axis=1, keepdims=True))
@@ -57,7 +59,8 @@ def class_energies(
     sizes = sorted({mean, min(4 * mean, len(atoms)), len(atoms)})
     windows = [functools.partial(in_windows, size) for size in sizes]
     energies = jax.lax.switch(jnp.sum(jnp.max(counts) > jnp.array(sizes)), windows)
-    return jnp.where(counts > 0, energies, jnp.inf)
+    # Under `jit` a label out of range cannot raise, and must not just drop its face.
+    return jnp.where(counts.sum() == len(labels), jnp.where(counts > 0, energies, jnp.inf), jnp.nan)
 
 
 def label_of(class_residuals: Array) -> Array:

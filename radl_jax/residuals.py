@@ -14,9 +14,15 @@ STEEPNESS = 8.0
 """The product μδ (RADL, section III-A4)."""
 
 
+def _alike(e: ArrayLike, mu: ArrayLike, delta: ArrayLike) -> tuple[Array, Array, Array]:
+    e = floating(e)
+    return e, jnp.asarray(mu, e.dtype), jnp.asarray(delta, e.dtype)
+
+
 def rho(e: ArrayLike, mu: ArrayLike, delta: ArrayLike) -> Array:
     """RADL's residual function (eq. 6): (softplus(μδ) - softplus(μδ - μe²)) / 2μ, elementwise."""
-    top, fall = mu * jnp.asarray(delta), mu * jnp.square(e)
+    e, mu, delta = _alike(e, mu, delta)
+    top, fall = mu * delta, mu * e**2
     # The same difference as one logarithm, for small e, where it would cancel.
     near = -jnp.log1p(jax.nn.sigmoid(top) * jnp.expm1(-jnp.minimum(fall, 1)))
     return jnp.where(fall < 1, near, jax.nn.softplus(top) - jax.nn.softplus(top - fall)) / (2 * mu)
@@ -28,7 +34,8 @@ def weight(e: ArrayLike, mu: ArrayLike, delta: ArrayLike) -> Array:
     >>> weight(jnp.array([0.0, 1.0, 2.0]), 8.0, 1.0).round(2)
     Array([1. , 0.5, 0. ], dtype=float32)
     """
-    return jax.nn.sigmoid(mu * (delta - jnp.square(e)))
+    e, mu, delta = _alike(e, mu, delta)
+    return jax.nn.sigmoid(mu * (delta - e**2))
 
 
 def quantile_scale(e: Array, tau: ArrayLike) -> Array:

@@ -16,6 +16,11 @@ def test_energies_for_classes_of_any_size_and_order(counts):
     np.testing.assert_allclose(found, np.where(counts, expected, np.inf), rtol=1e-5)
 
 
+def test_a_label_out_of_range_gives_no_energies():
+    ones = jnp.ones(2)
+    assert np.isnan(class_energies(ones, ones, ones, jnp.eye(2), jnp.array([1, 2]), 2)).all()
+
+
 def test_no_label_without_a_finite_residual():
     rows = np.array([[3, 1, np.inf], [3, np.nan, 1], [np.inf] * 3])
     assert [int(label_of(row)) for row in rows] == [1, -1, -1]

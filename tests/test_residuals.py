@@ -21,6 +21,7 @@ def test_rho_and_weight_are_the_printed_equations():
 
 
 def test_nothing_overflows():
+    assert radl_jax.weight(np.uint8(16), 1.0, 4.0) < 1e-30
     e = jnp.array([0.0, 1.0, 1e15])
     np.testing.assert_allclose(radl_jax.rho(e, 1e3, 1e3), [0, 0.5, 500], rtol=1e-4)
     np.testing.assert_array_equal(radl_jax.weight(e, 1e3, 1e3), [1, 1, 0])

@@ -41,7 +41,7 @@ def _solve(
     dictionary: Dictionary, y: Array, kink: Array, tol: ArrayLike, max_steps: ArrayLike
 ) -> tuple[Array, Array]:
     """Minimises Σ huber(y - x @ atoms) + kink·‖x‖₁ for a unit y, and says if it converged."""
-    atoms, metric = dictionary
+    atoms, metric = dictionary.atoms, dictionary.metric
     scale = metric.scale
     # Each penalty is the slope over a typical size: ⅕ of a feature, and a coefficient of 1/50.
     beta, rho = jnp.minimum(1, 5 * kink / jnp.mean(jnp.abs(y))), 50 * kink
@@ -99,7 +99,7 @@ def classify(
     """
     check_shape("y", y, features=dictionary.atoms.shape[1])
     check_number("lam", lam, 0, above=True)
-    labels = checked_labels("labels", labels, min(len(labels), len(dictionary.atoms)), num_classes)
+    labels = checked_labels("labels", labels, dictionary.faces, num_classes)
     return _classify(y, dictionary, labels, lam, tol, max_steps, num_classes)
 
 

@@ -1,7 +1,7 @@
 """Coding in the style of structured sparse error coding (Li, Dai, Zhang and Ren, IEEE TIP 2013)."""
 
 import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -10,7 +10,7 @@ from jax.typing import ArrayLike
 
 from radl_jax import mec, solvers
 from radl_jax.arrays import check_shape, divide, dot, floating, sqrt, unit
-from radl_jax.decisions import class_energies
+from radl_jax.decisions import checked_labels, class_energies
 from radl_jax.mec.structure import correntropy_metric, local_mean
 from radl_jax.solvers import Dictionary
 
@@ -83,6 +83,7 @@ def classify(
     atoms = gallery.atoms
     check_shape("image", image, height=None, width=None)
     check_shape("image", image.ravel(), pixels=atoms.shape[1])
+    labels = checked_labels("labels", labels, len(atoms))
     y = unit(floating(image).ravel()).astype(atoms.dtype)
     coupling = smoothness * mec.default_smoothness(y.size)
     x = solvers.weighted_nnls(gallery, y, jnp.ones_like(y), tol=_ROUGH).x
@@ -94,18 +95,18 @@ def classify(
 
     def one_round(state: _State, _: None) -> tuple[_State, _State]:
         error, threshold, last, x = state
-        support = cut(mec.occlusion_costs(error, threshold), coupling)
+        support, proved = mec.apply_cut(cut, mec.occlusion_costs(error, threshold), coupling)
         support = jnp.where(support.all(), last, support)
         x = solvers.weighted_nnls(gallery, y, ~support.ravel(), start=x, tol=_ROUGH).x
         error = pixel_error(y - dot(x, atoms))
-        record = error.mean(where=~support), irregularity(support), x, support
+        record = error.mean(where=~support), irregularity(support), x, support, proved
         return (error, threshold * shrink, support, x), record
 
     error = pixel_error(residual)
     start = error, two_means(error), jnp.zeros(image.shape, bool), x
     errors, irregularities, *found = jax.lax.scan(one_round, start, length=rounds)[1]
-    x, support = (part[best_round(errors, irregularities, regularity)] for part in found)
+    x, support, proved = (part[best_round(errors, irregularities, regularity)] for part in found)
     clean = (~support).ravel().astype(y.dtype)
     x, converged, *_ = solvers.weighted_nnls(gallery, y, clean, start=x)
     energies = class_energies(y, clean, x, atoms, labels, num_classes)
-    return Classification(jnp.where(y.any(), energies, jnp.nan), x, support, converged)
+    return Classification(jnp.where(y.any(), energies, jnp.nan), x, support, converged & proved)

@@ -6,6 +6,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from radl_jax.arrays import divide, dot, unit
+from radl_jax.decisions import checked_labels
 
 
 def principal_axes(rows: Array, count: int) -> Array:
@@ -25,5 +26,6 @@ def ridge_coder(atoms: Array, lam: ArrayLike) -> Array:
 
 def cosine_distances(probe: Array, gallery: Array, labels: Array, num_classes: int) -> Array:
     """1 - cosine, from the probe to each class's nearest unit row. NaN for a zero probe."""
+    labels = checked_labels("labels", labels, len(gallery), num_classes)
     distances = jax.ops.segment_min(1 - dot(gallery, unit(probe)), labels, num_classes)
     return jnp.where(probe.any(), distances, jnp.nan)

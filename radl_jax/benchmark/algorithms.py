@@ -7,10 +7,11 @@ from typing import Any
 import jax
 import numpy as np
 
-from radl_jax import batching, features, mec, radl, sharding, weighted_lasso, weighted_nnls
+from radl_jax import batching, features, mec, radl, sharding
 from radl_jax.benchmark import peers, workers
 from radl_jax.benchmark.case import Case, labels_against
 from radl_jax.benchmark.inputs import Inputs
+from radl_jax.solvers import weighted_lasso, weighted_nnls
 
 
 def _batched(

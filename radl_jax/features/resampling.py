@@ -32,10 +32,10 @@ def resize(image: ArrayLike, size: Size | None) -> Array:
     """The image at `(height, width)` by antialiased bilinear interpolation; None keeps its size."""
     check_shape("image", image, height=None, width=None)
     image = floating(image)
+    if size is not None and (np.shape(size) != (2,) or min(size) < 1):
+        raise ValueError(f"`size` must be a positive (height, width), got {size}")
     if size is None or tuple(size) == image.shape:
         return image
-    if len(size) != 2 or min(size) < 1:
-        raise ValueError(f"`size` must be a positive (height, width), got {size}")
     rows, columns = map(_interpolation, size, image.shape)
     return separable(rows, image, columns)
 

@@ -2,9 +2,16 @@
 
 from radl_jax.mec.callback import maxflow_cut
 from radl_jax.mec.classification import Classification, Gallery, History, classify, history, prepare
-from radl_jax.mec.primal_dual import CertifiedCut, certified_cut, device_cut
+from radl_jax.mec.primal_dual import device_cut
 from radl_jax.mec.structure import structural_error
-from radl_jax.mec.support import Cut, cut_energy, default_smoothness, occlusion_costs
+from radl_jax.mec.support import (
+    CertifiedCut,
+    Cut,
+    apply_cut,
+    cut_energy,
+    default_smoothness,
+    occlusion_costs,
+)
 
 CUTS: dict[str, Cut] = {"maxflow": maxflow_cut, "device": device_cut}
 
@@ -15,7 +22,7 @@ __all__ = [
     "Cut",
     "Gallery",
     "History",
-    "certified_cut",
+    "apply_cut",
     "classify",
     "cut_energy",
     "default_smoothness",

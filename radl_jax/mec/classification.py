@@ -13,12 +13,12 @@ from radl_jax.arrays import check_number, check_shape, dot, floating, promoted
 from radl_jax.decisions import checked_labels, class_energies, label_of
 from radl_jax.mec.callback import maxflow_cut
 from radl_jax.mec.structure import structural_error
-from radl_jax.mec.support import Cut, default_smoothness, occlusion_costs
+from radl_jax.mec.support import Cut, apply_cut, default_smoothness, occlusion_costs
 from radl_jax.solvers import Dictionary, Solution, lasso
 from radl_jax.solvers.derivative import differentiable
 from radl_jax.solvers.dictionary import SPARSE_DIRECTIONS
 
-_SLACK = 100
+_THRESHOLD, _SIGMA, _ROUNDS, _SLACK = 0.3, 0.75, 5, 100
 
 
 class Gallery(NamedTuple):
@@ -40,7 +40,7 @@ class Classification(NamedTuple):
             orientation is not accepted: the support stays as it was, and at first it is empty.
         reconstruction: The gallery images mixed by the code.
         rounds: The number of support steps.
-        converged: Whether the last solve was certified.
+        converged: Whether the last solve, and the last cut, were certified.
     """
 
     label: Array
@@ -119,16 +119,17 @@ def _round(field: Array, gallery: Gallery, options: _Options, cut: Cut, state: _
     )
     # Under `vmap` a finished probe goes round with the others. Costs of 0 let the cut skip it.
     idle = state.done | ~jnp.isfinite(field).all()
-    support = cut(jnp.where(idle, 0, costs), smoothness)
+    support, proved = apply_cut(cut, jnp.where(idle, 0, costs), smoothness)
     support = jnp.where(idle | ~(field.any(axis=0) & ~support).any(), state.support, support)
     repeated = (state.rounds > 0) & (support == state.support).all()
     last = idle | repeated | (state.rounds + 1 >= options.max_rounds)
 
-    (atoms, metric), x = gallery.dictionary, state.solution.x
+    atoms, metric, x = gallery.dictionary.atoms, gallery.dictionary.metric, state.solution.x
     problem = lasso.one_term(
         atoms, field.ravel(), _weights(support, x), lasso.penalty(0.0, x, nonnegative=True)
     )
     solution = lasso.solve(problem, metric, x, lasso.round_tolerance(x.dtype, last, options.slack))
+    solution = solution._replace(converged=solution.converged & proved)
     reconstruction = dot(solution.x, gallery.images.reshape(len(x), -1)).reshape(support.shape)
     return _Round(support, solution, reconstruction, state.rounds + 1, last)
 
@@ -139,12 +140,12 @@ def classify(
     labels: ArrayLike,
     *,
     num_classes: int,
-    threshold: ArrayLike = 0.3,
+    threshold: ArrayLike = _THRESHOLD,
     smoothness: ArrayLike | None = None,
     cut: Cut = maxflow_cut,
-    sigma: ArrayLike = 0.75,
+    sigma: ArrayLike = _SIGMA,
     bias: ArrayLike = 0.0,
-    max_rounds: ArrayLike = 5,
+    max_rounds: ArrayLike = _ROUNDS,
     slack: ArrayLike = _SLACK,
 ) -> Classification:
     """Names one probe by Algorithm 1 of Liang and Li (2015). Batch it with `jax.vmap`.
@@ -206,11 +207,11 @@ def history(
     image: ArrayLike,
     gallery_images: ArrayLike | Gallery,
     *,
-    rounds: int = 5,
-    threshold: ArrayLike = 0.3,
+    rounds: int = _ROUNDS,
+    threshold: ArrayLike = _THRESHOLD,
     smoothness: ArrayLike | None = None,
     cut: Cut = maxflow_cut,
-    sigma: ArrayLike = 0.75,
+    sigma: ArrayLike = _SIGMA,
     bias: ArrayLike = 0.0,
 ) -> History:
     """The rounds of `classify`, one by one. After it has stopped, the last one repeats."""

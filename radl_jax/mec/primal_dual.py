@@ -5,25 +5,15 @@ is an optimal cut. The dual variables are flows along the edges, bounded by the 
 such flows, Σ min(0, costs + net flow) is a lower bound on the energy of every mask.
 """
 
-from typing import NamedTuple
-
 import jax
 import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
 from radl_jax.arrays import check_shape, divide, floating
+from radl_jax.mec.support import CertifiedCut
 
 _BLOCK = 64  # steps between two looks at the gap
-
-
-class CertifiedCut(NamedTuple):
-    """A mask, and a bound on how far its `cut_energy` lies above the least."""
-
-    mask: Array
-    gap: Array
-    converged: Array
-    steps: Array
 
 
 def _differences(u: Array) -> Array:
@@ -36,7 +26,7 @@ def _inflow(flows: Array) -> Array:
 
 
 @jax.jit
-def certified_cut(
+def device_cut(
     costs: ArrayLike, coupling: ArrayLike, *, tol: ArrayLike = 1e-6, max_steps: ArrayLike = 20_000
 ) -> CertifiedCut:
     """Minimises `cut_energy` by Chambolle and Pock's primal-dual steps.
@@ -78,8 +68,3 @@ def certified_cut(
         block,
         (u, flows, judge(u, flows, jnp.int32(0))),
     )[2]
-
-
-def device_cut(costs: ArrayLike, coupling: ArrayLike) -> Array:
-    """The mask of `certified_cut`: a `cut` for MEC that needs no host, and that can be exported."""
-    return certified_cut(costs, coupling).mask

@@ -2,13 +2,34 @@
 
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-Cut = Callable[[Array, ArrayLike], Array]
+
+class CertifiedCut(NamedTuple):
+    """A mask, and a bound on how far its `cut_energy` lies above the least."""
+
+    mask: Array
+    gap: Array
+    converged: Array
+    steps: Array
+
+
+Cut = Callable[[Array, ArrayLike], Array | CertifiedCut]
 """Maps costs `(height, width)` and a coupling to the mask of least `cut_energy`."""
+
+
+def apply_cut(cut: Cut, costs: Array, coupling: ArrayLike) -> tuple[Array, Array]:
+    """The cut's mask, and whether it is optimal. A cut that returns a bare mask is exact."""
+    if not callable(cut):
+        raise ValueError(f"`cut` must be a function, such as `mec.device_cut`, got {cut!r}")
+    found = cut(costs, coupling)
+    if isinstance(found, CertifiedCut):
+        return found.mask, found.converged
+    return found, jnp.array(True)
 
 
 def cut_energy(mask: Array, costs: Array, coupling: ArrayLike) -> Array:

@@ -30,7 +30,9 @@ def faster_cut() -> str:
 
     def seconds(cut: radl_jax.mec.Cut) -> float:
         batch = jax.jit(jax.vmap(cut, (0, None)))
-        return min(timeit.repeat(lambda: np.asarray(batch(costs, 2.0)), repeat=2, number=1))
+        return min(
+            timeit.repeat(lambda: jax.block_until_ready(batch(costs, 2.0)), repeat=2, number=1)
+        )
 
     times = sharding.from_first_host([seconds(cut) for cut in radl_jax.mec.CUTS.values()])
     return list(radl_jax.mec.CUTS)[np.argmin(times)]

@@ -12,6 +12,7 @@ from jax import Array
 
 from radl_jax import batching, sharding
 from radl_jax.arrays import divide
+from radl_jax.decisions import label_of
 from radl_jax.faces import External, Faces
 from radl_jax.methods.interface import Learned, Method, Settings
 
@@ -59,7 +60,10 @@ def learn(method: Method, external: External | None, gallery: Faces, settings: S
         raise ValueError("this method learns from external faces, and there are none")
     if external is None or method.learn is None or settings.atoms == 0:
         return {}
-    return jax.device_get(method.learn(external, gallery, settings))
+    learned = jax.device_get(method.learn(external, gallery, settings))
+    if not all(np.isfinite(array).all() for array in learned.values()):
+        raise ValueError("learning from the external faces gave numbers that are not finite")
+    return learned
 
 
 def enrol(method: Method, gallery: Faces, learned: Learned, settings: Settings) -> Any:
@@ -84,12 +88,11 @@ def _on_floats(describe: Callable[[Array, Settings], Array]) -> Callable[..., Ar
 def _deciding(classify: Callable[..., Any]) -> Callable[..., Decision]:
     def decide(probe: Array, model: Any, settings: Settings) -> Decision:
         costs, score, converged, occlusion = classify(model, probe, settings)
-        best = jnp.argmin(costs)
+        best = jnp.where(jnp.isfinite(probe).all(), label_of(costs), -1)
         if score is None:
             runner_up = jnp.min(costs.at[best].set(jnp.inf))
             margin = divide(runner_up - costs[best], jnp.abs(runner_up))
             score = jnp.where(jnp.isinf(runner_up), 1, margin)
-        named = jnp.isfinite(costs[best]) & jnp.isfinite(probe).all()
-        return Decision(jnp.where(named, best, -1), costs, score, converged & named, occlusion)
+        return Decision(best, costs, score, converged & (best >= 0), occlusion)
 
     return decide

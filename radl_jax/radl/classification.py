@@ -1,5 +1,6 @@
 """RADL's Algorithm 1: robust sparse coding over a gallery and an auxiliary dictionary."""
 
+import dataclasses
 import functools
 from typing import Any, NamedTuple
 
@@ -54,10 +55,11 @@ def prepare(gallery: ArrayLike, auxiliary: ArrayLike | None = None) -> Dictionar
     """[D, A] with the gallery normalised and all of it factorised, to pass as `gallery`."""
     check_shape("gallery", gallery, faces=None, features=None)
     atoms = unit(floating(gallery))
+    faces = len(atoms)
     if auxiliary is not None and jnp.shape(auxiliary) != (0, atoms.shape[1]):
         check_shape("auxiliary", auxiliary, atoms=None, features=atoms.shape[1])
         atoms = jnp.concatenate([atoms, floating(auxiliary)])
-    return solvers.prepare(atoms)
+    return dataclasses.replace(solvers.prepare(atoms), auxiliary=len(atoms) - faces)
 
 
 def mean_face_weights(
@@ -84,7 +86,7 @@ def reweight(
     slack: ArrayLike,
 ) -> Reweighting:
     """Step 2: alternates the weighted lasso (eq. 12) with the weights of its residual (eq. 9)."""
-    atoms, metric = dictionary
+    atoms, metric = dictionary.atoms, dictionary.metric
 
     def one_round(state: Reweighting) -> Reweighting:
         last = (state.rounds + 1 >= max_rounds) | (state.change <= weight_tol)
@@ -139,12 +141,8 @@ def classify(
         slack: What multiplies the solver's tolerance in all rounds but the last.
     """
     if not isinstance(gallery, Dictionary):
-        check_shape("gallery", gallery, faces=None, features=None)
-        faces = jnp.shape(gallery)[0]
         gallery = prepare(gallery, auxiliary)
-    elif auxiliary is None:
-        faces = min(jnp.size(labels), len(gallery.atoms))
-    else:
+    elif auxiliary is not None:
         raise ValueError("`auxiliary` must be given to `prepare` when `gallery` is prepared")
     features = gallery.atoms.shape[1]
     weights = jnp.ones(features) if initial_weights is None else initial_weights
@@ -152,7 +150,7 @@ def classify(
     check_shape("initial_weights", weights, features=features)
     check_number("tau", tau, 0, 1, above=True)
     check_number("lam", lam, 0)
-    labels = checked_labels("labels", labels, faces, num_classes)
+    labels = checked_labels("labels", labels, gallery.faces, num_classes)
     options = {
         "tau": tau,
         "max_rounds": max_rounds,

@@ -42,7 +42,7 @@ def _code(
     tol: Array,
 ) -> tuple[Solution, Array, Array, Array]:
     """Eqs. 16 to 18 for one probe. Returns its code, what `update_atoms` needs of it, and c."""
-    (y, x, used), (atoms, metric) = probe, dictionary
+    (y, x, used), atoms, metric = probe, dictionary.atoms, dictionary.metric
 
     def errors(x: Array) -> tuple[Array, Array]:
         """g is the residual over all atoms, and c over those that the probe's class may use."""

@@ -1,5 +1,6 @@
 """A dictionary with the one factorisation that all its problems share."""
 
+import dataclasses
 import functools
 from typing import NamedTuple
 
@@ -44,11 +45,22 @@ class Metric(NamedTuple):
         return values[-1] if len(self.basis) < len(self.scale) else 0.0
 
 
-class Dictionary(NamedTuple):
-    """Atoms `(atoms, features)` with their metric. It stands in for the atoms in any solver."""
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class Dictionary:
+    """Atoms `(atoms, features)` with their metric. It stands in for the atoms in any solver.
+
+    The last `auxiliary` atoms belong to no class.
+    """
 
     atoms: Array
     metric: Metric
+    auxiliary: int = dataclasses.field(default=0, metadata={"static": True})
+
+    @property
+    def faces(self) -> int:
+        """The number of atoms that need a label."""
+        return len(self.atoms) - self.auxiliary
 
 
 def prepare(atoms: ArrayLike | Dictionary, *, directions: int | None = None) -> Dictionary:

@@ -28,13 +28,15 @@ def round_tolerance(dtype: jnp.dtype, last: ArrayLike, slack: ArrayLike) -> Arra
 
 def penalty(lam: ArrayLike, like: Array, *, nonnegative: bool = False) -> Slopes:
     """The slopes of Σ λ|x| for codes like this one. A negative λ becomes NaN."""
-    if jnp.ndim(lam):
+    lam = jnp.asarray(lam, like.dtype)
+    if lam.ndim:
         check_shape("lam", lam, atoms=len(like))
-    lam = jnp.broadcast_to(jnp.asarray(lam, like.dtype), like.shape)
+    lam = jnp.broadcast_to(lam, like.shape)
     lam = jnp.where(lam < 0, jnp.nan, lam)
     return Slopes(jnp.full_like(lam, -jnp.inf) if nonnegative else -lam, lam)
 
 
+@jax.jit
 def solve(
     problem: Problem, metric: Metric, start: Array, tol: ArrayLike, max_steps: ArrayLike = MAX_STEPS
 ) -> Solution:
@@ -83,7 +85,8 @@ def weighted_lasso(
     >>> weighted_lasso(jnp.eye(2), jnp.array([3.0, 0.2]), jnp.ones(2), 1.0).x.round(2)
     Array([2.5, 0. ], dtype=float32)
     """
-    (atoms, metric), y = promoted(prepare(atoms), floating(y))
+    dictionary, y = promoted(prepare(atoms), floating(y))
+    atoms, metric = dictionary.atoms, dictionary.metric
     count, features = atoms.shape
     start = jnp.zeros(count, y.dtype) if start is None else start
     check_shape("y", y, features=features)

@@ -69,6 +69,13 @@ def test_a_cut_of_nothing_or_of_everything_codes_the_whole_probe(scene, bias):
     assert oracles.excess(fields(gallery), fields(probes)[2], whole, 0, found.code, True) < 1e-4
 
 
+def test_a_cut_that_is_not_proved_optimal_is_reported(scene):
+    hasty = functools.partial(mec.device_cut, max_steps=0)
+    assert not classify(scene[0][0], scene[1], LABELS, cut=hasty).converged
+    with pytest.raises(ValueError, match="`cut`"):
+        classify(scene[0][0], scene[1], LABELS, cut="device")
+
+
 def test_the_history_ends_where_classify_does(scene):
     probes, gallery = scene
     rounds, found = mec.history(probes[0], gallery), classify(probes[0], gallery, LABELS)

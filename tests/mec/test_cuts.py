@@ -13,10 +13,11 @@ from radl_jax.mec import callback
 from tests import oracles
 
 MASKS = np.array(list(itertools.product([False, True], repeat=12))).reshape(-1, 3, 4)
+CUTS = [mec.maxflow_cut, lambda costs, coupling: mec.device_cut(costs, coupling).mask]
 EDGES = np.array([oracles.energy(mask, np.zeros((3, 4)), 1) for mask in MASKS])
 
 
-@pytest.mark.parametrize("cut", mec.CUTS.values())
+@pytest.mark.parametrize("cut", CUTS)
 def test_the_energy_is_that_of_brute_force(cut):
     rng = np.random.default_rng(0)
     costs, couplings = rng.normal(size=(60, 3, 4)), rng.choice([0, 0.1, 0.4, 1, 5], 60)
@@ -37,7 +38,7 @@ def test_the_cut_maximises_eq_15():
     assert scores[(mask == MASKS).all((1, 2)).argmax()] == pytest.approx(scores.max())
 
 
-@pytest.mark.parametrize("cut", mec.CUTS.values())
+@pytest.mark.parametrize("cut", CUTS)
 def test_ties_and_unfit_input_give_an_empty_mask(cut):
     costs = -np.ones((5, 3, 4))
     costs[0], costs[1, 1, 1], costs[2, 1, 1] = 0, np.nan, -np.inf
@@ -59,13 +60,13 @@ def test_a_batch_is_one_host_call_and_idle_probes_build_no_graph(monkeypatch):
 def test_the_gap_bounds_the_excess_even_when_steps_run_out():
     costs = np.random.default_rng(2).normal(size=(40, 40)) + np.linspace(-0.3, 0.3, 40)
     least = oracles.energy(oracles.cut(costs, 2.0), costs, 2.0)
-    early, late = (mec.certified_cut(costs, 2.0, max_steps=steps) for steps in (1, 20_000))
+    early, late = (mec.device_cut(costs, 2.0, max_steps=steps) for steps in (1, 20_000))
     assert late.converged and not early.converged
     for found in (early, late):
         assert oracles.energy(found.mask, costs, 2.0) - least <= found.gap + 1e-3
 
 
-@pytest.mark.parametrize("cut", mec.CUTS.values())
+@pytest.mark.parametrize("cut", CUTS)
 def test_the_energy_on_real_faces_is_that_of_scipy(real_faces, cut):
     occluder = data.read_image(real_faces / "mandrill.tif")
     database = data.read_yaleb(real_faces / "CroppedYale")

@@ -37,6 +37,8 @@ def test_a_prepared_dictionary_stands_in_for_the_arrays(scene):
     prepared = classify(y, radl.prepare(gallery, auxiliary), labels)
     np.testing.assert_array_equal(prepared.code, classify(*scene).code)
     assert prepared.code.dtype == np.float32
+    with pytest.raises(ValueError, match="`labels`"):
+        classify(y, radl.prepare(gallery, auxiliary), labels[:-1])
 
 
 def test_least_squares_is_esrc_and_stops_once_the_weights_stand(scene):

@@ -94,6 +94,11 @@ def test_float64_reaches_the_exact_code(float64, shape):
     assert weighted_lasso(np.float32(atoms), np.float32(y), w, 1e-3).x.dtype == np.float32
 
 
+def test_lists_will_do():
+    found = weighted_lasso([[1, 0], [0, 1]], [3, 2], [1, 1], [1, 2])
+    np.testing.assert_allclose(found.x, [2.5, 1], atol=1e-2)
+
+
 def test_a_warm_start_is_used_and_cannot_mislead():
     atoms, y, w = problem(2)
     cold, _ = solve_and_judge(atoms, y, w, 1e-3)
