@@ -1,7 +1,7 @@
 """Coding in the style of structured sparse error coding (Li, Dai, Zhang and Ren, IEEE TIP 2013)."""
 
 import functools
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -93,7 +93,7 @@ def classify(
     def pixel_error(residual: Array) -> Array:
         return local_mean(sqrt(correntropy_metric(residual.reshape(image.shape), sigma)))
 
-    def one_round(state: _State, _: None) -> tuple[_State, _State]:
+    def one_round(state: _State, _: None) -> tuple[_State, tuple[Array, ...]]:
         error, threshold, last, x = state
         support, proved = mec.apply_cut(cut, mec.occlusion_costs(error, threshold), coupling)
         support = jnp.where(support.all(), last, support)

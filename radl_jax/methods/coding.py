@@ -55,10 +55,14 @@ def learn_variations(
     return {"atoms": found.auxiliary}
 
 
-def enrol(gallery: Faces, learned: Learned, settings: Settings) -> Model:
+def enrol(
+    gallery: Faces, learned: Learned, settings: Settings, directions: int | None = None
+) -> Model:
     """Prepares the gallery, with the auxiliary dictionary if there is one."""
     vectors, labels = rows(gallery)
-    return Model(radl_jax.radl.prepare(vectors, learned.get("atoms")), labels)
+    return Model(
+        radl_jax.radl.prepare(vectors, learned.get("atoms"), directions=directions), labels
+    )
 
 
 def classify(model: Model, probe: Array, settings: Settings, **options: Any) -> Prediction:

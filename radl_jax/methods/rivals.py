@@ -14,6 +14,7 @@ from radl_jax.methods import coding
 from radl_jax.methods.coding import coding_method, rows
 from radl_jax.methods.interface import Learned, Method, Prediction, Settings
 from radl_jax.methods.occlusion import resized
+from radl_jax.solvers.dictionary import SPARSE_DIRECTIONS
 
 _FEATURES = coding.src.defaults.features
 
@@ -95,13 +96,18 @@ agl = Method(
 )
 
 
+_enrol_sparse = functools.partial(coding.enrol, directions=SPARSE_DIRECTIONS)
+
+
 def _classify_cesr(model: coding.Model, probe: Array, settings: Settings) -> Prediction:
     found = baselines.cesr.classify(probe.ravel(), *model, num_classes=settings.num_classes)
     occlusion = 1 - found.weights.reshape(probe.shape).mean(axis=0)
     return Prediction(found.class_residuals, converged=found.converged, occlusion=occlusion)
 
 
-cesr = coding_method(classify=_classify_cesr, defaults=Settings(features="pixel"))
+cesr = coding_method(
+    enrol=_enrol_sparse, classify=_classify_cesr, defaults=Settings(features="pixel")
+)
 
 _Orientations = tuple[baselines.igo_pca.Subspace, Array]
 
@@ -130,5 +136,5 @@ def _classify_ssec(model: coding.Model, image: Array, settings: Settings) -> Pre
 
 
 ssec = Method(
-    describe=resized, enrol=coding.enrol, classify=_classify_ssec, defaults=Settings(cut="maxflow")
+    describe=resized, enrol=_enrol_sparse, classify=_classify_ssec, defaults=Settings(cut="maxflow")
 )

@@ -51,15 +51,22 @@ class Reweighting(NamedTuple):
     done: Array
 
 
-def prepare(gallery: ArrayLike, auxiliary: ArrayLike | None = None) -> Dictionary:
-    """[D, A] with the gallery normalised and all of it factorised, to pass as `gallery`."""
+def prepare(
+    gallery: ArrayLike, auxiliary: ArrayLike | None = None, *, directions: int | None = None
+) -> Dictionary:
+    """[D, A] with the gallery normalised and all of it factorised, to pass as `gallery`.
+
+    `directions` is that of `solvers.prepare`.
+    """
     check_shape("gallery", gallery, faces=None, features=None)
     atoms = unit(floating(gallery))
     faces = len(atoms)
     if auxiliary is not None and jnp.shape(auxiliary) != (0, atoms.shape[1]):
         check_shape("auxiliary", auxiliary, atoms=None, features=atoms.shape[1])
         atoms = jnp.concatenate([atoms, floating(auxiliary)])
-    return dataclasses.replace(solvers.prepare(atoms), auxiliary=len(atoms) - faces)
+    return dataclasses.replace(
+        solvers.prepare(atoms, directions=directions), auxiliary=len(atoms) - faces
+    )
 
 
 def mean_face_weights(
