@@ -83,14 +83,21 @@ def list_people(folder: PathLike) -> list[tuple[str, Path]]:
     """Each image under a folder with its person's name.
 
     An image in a subfolder, at any depth, takes the name of that subfolder. An image directly in
-    the folder takes its own name, less the extension. An empty subfolder is refused, since its
-    person would be missing in silence.
+    the folder takes its own name, less the extension. A subfolder without an image is refused,
+    since its person would be missing in silence.
     """
-    for path in Path(folder).glob("*/"):
-        if path.is_dir() and not _hidden(path) and next(walk(path), None) is None:
-            raise ValueError(f"{path} is empty: add that person's images, or remove the folder")
+    images = list_images(folder)
+    pictured = {path.relative_to(folder).parts[:1] for path in images}
+    for path in sorted(Path(folder).glob("*/")):
+        if path.is_dir() and not _hidden(path) and (path.name,) not in pictured:
+            files = list(walk(path))
+            cause = f"holds no image in a supported format ({summary(files)})"
+            raise ValueError(
+                f"{path} {cause if files else 'is empty'}: add that person's images, or remove "
+                "the folder"
+            )
     people = []
-    for path in list_images(folder):
+    for path in images:
         first, *rest = path.relative_to(folder).parts or (path.name,)
         people.append(
             (person_name(path.stem if not rest and named_like_image(path) else first), path)

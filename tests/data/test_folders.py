@@ -42,3 +42,14 @@ def test_folders_without_images_are_refused(tmp_path):
     (tmp_path / "two").mkdir()
     with pytest.raises(ValueError, match="two is empty"):
         data.list_people(tmp_path)
+
+
+def test_a_person_with_files_but_no_image_is_refused_by_name(tmp_path):
+    plant(tmp_path, "ann/1.png", "bob.png", ".thumbnails/.a.png")
+    (tmp_path / "bob").mkdir()
+    (tmp_path / "bob/Thumbs.db").write_text("x")
+    Image.new("L", (2, 2)).save(tmp_path / "bob/1.tga")
+    with pytest.raises(ValueError, match=r"bob holds no image .*found 2 files"):
+        data.list_people(tmp_path)
+    plant(tmp_path, "bob/2020/1.png")
+    assert [name for name, _ in data.list_people(tmp_path)] == ["ann", "bob", "bob"]
