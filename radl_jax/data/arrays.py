@@ -10,7 +10,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from radl_jax.data.folders import person_name
-from radl_jax.data.images import PathLike, Size, check_size, grey_levels, why_unreadable
+from radl_jax.data.images import PathLike, Size, check_size, why_unreadable
 from radl_jax.data.unpacking import sample_axes, unpack
 
 MAX_ARRAY_BYTES = 4 * 2**30
@@ -47,7 +47,8 @@ def read_arrays(
 
     Returns:
         `(count, height, width)` images, and a name for each or None if there are no labels.
-        Pixels that are not finite stay, as NaN, so that one bad probe does not stop the others.
+        Each image is scaled on its own, and pixels that are wild or not finite become NaN, so that
+        one bad probe neither stops nor changes the others.
     """
     variables = read_variables(path)
     try:
@@ -134,7 +135,7 @@ def faces_in(
     shape = shape or _stated_shape(variables, variables[name])
     labels = _labels(variables, name, labels_variable, shape)
     images = unpack(
-        grey_levels(variables[name]),
+        variables[name],
         count=None if labels is None else len(labels),
         shape=shape,
         column_major=_is_matlab(path),

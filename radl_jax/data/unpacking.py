@@ -4,10 +4,11 @@ import math
 
 import numpy as np
 
-from radl_jax.data.images import Size
+from radl_jax.data.images import Size, grey_levels
 
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _EVIDENCE = 256  # The number of images that a guess is based on.
+_WILD = 1e5  # Beside a pixel this many times the usual, float32 loses the face.
 
 
 def sample_axes(array: np.ndarray, shape: Size | None) -> dict[int | None, int]:
@@ -20,24 +21,47 @@ def sample_axes(array: np.ndarray, shape: Size | None) -> dict[int | None, int]:
 def unpack(
     array: np.ndarray, *, count: int | None, shape: Size | None, column_major: bool
 ) -> np.ndarray:
-    """The array as `(count, height, width)`. An error's message continues the file's name."""
+    """The array as `(count, height, width)`, each image on a scale of 0 to 255.
+
+    An error's message continues the file's name.
+    """
     options = [
         array[None] if axis is None else np.moveaxis(array, axis, 0)
         for axis, length in sample_axes(array, shape).items()
         if count in (None, length)
     ]
     if options[0].ndim == 2:
-        return np.ascontiguousarray(_folded(options, shape, column_major))
-    stacks = [stack for stack in map(_grey, options) if stack.ndim == 3]
+        return _scaled(_folded(options, shape, column_major))
+    stacks = [stack for stack in options if len(_image_shape(stack)) == 2]
     if shape is not None:
-        stacks = [stack for stack in stacks if stack.shape[1:] == tuple(shape)]
+        stacks = [stack for stack in stacks if _image_shape(stack) == tuple(shape)]
     if not stacks:
         raise ValueError(
             "has no stack of grey or RGB images" + " of that --image_shape" * bool(shape)
         )
-    stacks = [stack for stack in stacks if _face_shaped(*stack.shape[1:])] or stacks
+    stacks = [stack for stack in stacks if _face_shaped(*_image_shape(stack))] or stacks
     # Neighbouring pixels are more alike than neighbouring images.
-    return np.ascontiguousarray(min(stacks, key=_roughness))
+    return _grey(_scaled(min(stacks, key=_roughness)))
+
+
+def _scaled(images: np.ndarray) -> np.ndarray:
+    """`grey_levels` of each image on its own, so that none can change another.
+
+    A wild pixel, such as a marker of missing data, counts as infinite.
+    """
+    if images.dtype == np.uint8:
+        return np.ascontiguousarray(images)
+    scaled = np.empty(images.shape, np.float32)
+    for out, image in zip(scaled, images, strict=True):
+        sizes = np.abs(image, dtype=np.float64)
+        lit = sizes[sizes > 0]
+        usual = np.quantile(lit, 0.9, method="lower") if lit.size else np.inf
+        out[:] = grey_levels(np.where(sizes / _WILD > usual, np.nan, image))
+    return scaled
+
+
+def _image_shape(stack: np.ndarray) -> tuple[int, ...]:
+    return _grey(stack[:0]).shape[1:]
 
 
 def _grey(stack: np.ndarray) -> np.ndarray:
@@ -53,11 +77,17 @@ def _face_shaped(height: int, width: int) -> bool:
 
 
 def _sample(images: np.ndarray) -> np.ndarray:
-    return np.nan_to_num(images[:: math.ceil(len(images) / _EVIDENCE)].astype(np.float32))
+    """Some of the images, with outlying values reined in so that they cannot sway a guess."""
+    sample = np.nan_to_num(images[:: math.ceil(len(images) / _EVIDENCE)].astype(np.float64))
+    lit = sample[sample != 0]
+    low, high = np.quantile(lit, [0.2, 0.8], method="nearest") if lit.size else (0, 0)
+    spread = high - low or abs(high)
+    return sample.clip(low - spread, high + spread).astype(np.float32)
 
 
 def _roughness(images: np.ndarray) -> float:
-    return float(sum(np.abs(np.diff(_sample(images), axis=axis)).mean() for axis in (1, 2)))
+    sample = _grey(_sample(images))
+    return float(sum(np.abs(np.diff(sample, axis=axis)).mean() for axis in (1, 2)))
 
 
 def _line_length(rows: np.ndarray) -> int | None:

@@ -111,6 +111,18 @@ def test_a_bad_image_leaves_the_others_as_they_were(faces, tmp_path):
     np.testing.assert_allclose(images[5:], faces[5:], atol=1e-3)
 
 
+@pytest.mark.parametrize("wild", [-9999, 700, -1e9, -3.4e38, 9.97e36])
+@pytest.mark.parametrize("extent", [1, None])
+@pytest.mark.parametrize("flat", [False, True])
+def test_wild_pixels_change_no_other_image(wild, extent, flat, faces, tmp_path):
+    stack = faces.astype(np.float32)
+    stack[3, :extent, :extent] = wild
+    stack = stack.reshape(10, -1) if flat else stack
+    images, _ = data.read_arrays(save(tmp_path / "f.npz", images=stack))
+    np.testing.assert_array_equal(np.delete(images, 3, 0), np.delete(faces, 3, 0))
+    assert np.isnan(images[3]).sum() == (extent == 1 and abs(wild) > 1e8)
+
+
 @pytest.mark.parametrize("suffix", [".mat", ".npz"])
 def test_bad_files_are_refused(suffix, faces, tmp_path, monkeypatch):
     path = save(tmp_path / f"f{suffix}", X=faces)
