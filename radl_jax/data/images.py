@@ -1,12 +1,14 @@
 """The one image reader, and resizing on the host."""
 
 import os
+import re
+import sys
 import warnings
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
 
 Size = tuple[int, int]
 PathLike = str | os.PathLike[str]
@@ -14,6 +16,8 @@ PathLike = str | os.PathLike[str]
 MAX_PIXELS = 120_000_000
 FORMATS = ("PPM", "PNG", "JPEG", "BMP", "TIFF", "GIF", "WEBP")
 _TOO_LARGE = f"is over the limit of {MAX_PIXELS // 10**6} megapixels"
+_ODD_DEPTH = "its 16-bit channels are in a rare layout, so save it as a grey or RGB PNG"
+_OTHER_BYTE = {"B": "L", "L": "B", "N": "B" if sys.byteorder == "little" else "L"}
 
 
 def read_image(path: PathLike, size: Size | None = None) -> np.ndarray:
@@ -42,8 +46,9 @@ def _decode(stream: BinaryIO) -> np.ndarray:
             image = Image.open(stream, formats=FORMATS)
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
-            ImageOps.exif_transpose(image, in_place=True)
-            values = _luma(image)
+            values = _deep_luma(image, stream) if _has_deep_channels(image) else _luma(image)
+    except NotImplementedError as error:
+        raise ValueError(f"is not supported: {error}") from None
     except Image.DecompressionBombError:
         raise ValueError(_TOO_LARGE) from None
     except UnidentifiedImageError:
@@ -56,7 +61,36 @@ def _decode(stream: BinaryIO) -> np.ndarray:
     return grey_levels(values)
 
 
+def _has_deep_channels(image: ImageFile.ImageFile) -> bool:
+    """Whether the file has several channels of 16 bits, of which Pillow keeps the high bytes."""
+    layouts = str([tile[3] for tile in image.tile])
+    bits = getattr(image, "tag_v2", {}).get(ExifTags.Base.BitsPerSample, ())
+    deep = 16 in bits or re.search(r";16B|, 65535\)", layouts)  # TIFF; PNG or PPM
+    return bool(deep) and len(image.getbands()) > 1
+
+
+def _deep_luma(image: ImageFile.ImageFile, stream: BinaryIO) -> np.ndarray:
+    """Luma in 16 bits. The low bytes come from decoding again in the opposite byte order."""
+    low = Image.open(stream, formats=FORMATS)
+    planar = getattr(image, "tag_v2", {}).get(ExifTags.Base.PlanarConfiguration) == 2
+    for index, tile in enumerate(low.tile):
+        layout, *rest = tile.args if isinstance(tile.args, tuple) else (tile.args,)
+        if planar or not re.fullmatch(r"RGB[AX]?;16[BLN]", str(layout)):
+            raise NotImplementedError(_ODD_DEPTH)
+        layout = str(layout)[:-1] + _OTHER_BYTE[str(layout)[-1]]
+        low.tile[index] = tile._replace(args=(layout, *rest) if rest else layout)
+    for half in (image, low):
+        ImageOps.exif_transpose(half, in_place=True)
+
+    def channel(name: str) -> np.ndarray:
+        return np.asarray(image.getchannel(name), np.uint32) << 8 | np.asarray(low.getchannel(name))
+
+    luma = (299 * channel("R") + 587 * channel("G") + 114 * channel("B") + 500) // 1000
+    return (luma * channel("A") // 65535 if image.mode == "RGBA" else luma).astype(np.uint16)
+
+
 def _luma(image: Image.Image) -> np.ndarray:
+    ImageOps.exif_transpose(image, in_place=True)
     if image.mode == "F" or image.mode.startswith("I"):
         return np.asarray(image)
     if image.has_transparency_data:

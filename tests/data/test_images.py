@@ -159,3 +159,52 @@ def test_resizing_names_a_wrong_argument(face):
         data.resize_images(face, (4, 4))
     with pytest.raises(ValueError, match="`size`"):
         data.resize_images(face[None], (0, 4))
+
+
+def deep_png(pixels):
+    """A PNG of 16-bit channels, which Pillow cannot write."""
+    height, width, channels = pixels.shape
+    header = struct.pack(">IIBBBBB", width, height, 16, {2: 4, 3: 2, 4: 6}[channels], 0, 0, 0)
+    lines = zlib.compress(b"".join(b"\0" + line.astype(">u2").tobytes() for line in pixels))
+    return b"\x89PNG\r\n\x1a\n" + b"".join(
+        struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
+        for chunk in (b"IHDR" + header, b"IDAT" + lines, b"IEND")
+    )
+
+
+def deep_tiff(pixels, order="<", deflate=False, planes=1):
+    """An RGB TIFF of 16-bit channels in one strip."""
+    strip = pixels.astype(f"{order}u2").tobytes()
+    strip = zlib.compress(strip) if deflate else strip
+    tags = {256: pixels.shape[1], 257: len(pixels), 258: 16, 259: 8 if deflate else 1, 262: 2}
+    tags |= {273: 122, 277: 3, 279: len(strip), 284: planes}
+    head = (b"II" if order == "<" else b"MM") + struct.pack(f"{order}HIH", 42, 8, len(tags))
+    fields = (struct.pack(f"{order}HHIHH", tag, 3, 1, value, 0) for tag, value in tags.items())
+    return head + b"".join(fields) + bytes(4) + strip
+
+
+DEEP_FORMS = {
+    "PNG": deep_png,
+    "RGBA PNG": lambda rgb: deep_png(np.dstack([rgb, np.full(rgb.shape[:2], 65535)])),
+    "TIFF": deep_tiff,
+    "big-endian TIFF": lambda rgb: deep_tiff(rgb, ">"),
+    "deflated TIFF": lambda rgb: deep_tiff(rgb, ">", deflate=True),
+}
+
+
+@pytest.mark.parametrize("form", DEEP_FORMS)
+@pytest.mark.parametrize("white", [1023, 65535])
+def test_16_bit_colour_keeps_its_low_byte(form, white, scratch):
+    rgb = np.random.default_rng(0).integers(white + 1, size=(12, 10, 3))
+    scratch.write_bytes(DEEP_FORMS[form](rgb))
+    luma = rgb @ [0.299, 0.587, 0.114]
+    np.testing.assert_allclose(data.read_image(scratch) * (white / 255), luma, atol=0.52)
+
+
+def test_other_layouts_of_16_bit_channels_are_refused(scratch):
+    rgb = np.full((12, 10, 3), 1000)
+    ppm = b"P6 10 12 65535 " + rgb.astype(">u2").tobytes()
+    for content in (deep_png(rgb[..., :2]), deep_tiff(rgb, planes=2), ppm):
+        scratch.write_bytes(content)
+        with pytest.raises(ValueError, match="16-bit channels are in a rare layout"):
+            data.read_image(scratch)
