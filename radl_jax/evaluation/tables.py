@@ -59,11 +59,22 @@ def _published(experiment: Experiment, options: Options, plan: Plan, cell: Row) 
     return experiment.published(cell) if comparable else None
 
 
+def _ignored_flags(experiment: Experiment, options: Options, plan: Plan) -> list[str]:
+    """A row shows what was asked for, even of a method that has no such setting."""
+    asked = [name for name in options.wishes if name not in experiment.conditions]
+    ignored = {
+        cell["method"]: [f"--{name}" for name in asked if name not in cell["settings"]]
+        for cell, _ in plan.cells
+    }
+    return [f"{method} ignores {', '.join(flags)}." for method, flags in ignored.items() if flags]
+
+
 def notes(experiment: Experiment, options: Options, plan: Plan) -> list[str]:
     """What every output says beside its figures."""
     said = [SYNTHETIC] * plan.synthetic + [*experiment.notes]
     if any(_published(experiment, options, plan, cell) for cell, _ in plan.cells):
         said.append(experiment.source)
+    said += _ignored_flags(experiment, options, plan)
     if options.max_probes:
         said.append(f"Each row is a sample of at most {options.max_probes} probes.")
     return said

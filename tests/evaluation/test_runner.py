@@ -141,3 +141,14 @@ def test_published_figures_need_the_papers_protocol():
     peal = {"external": "expression", "settings": settings | {"atoms": 6, "num_classes": 374}}
     assert published.table_iii(row | peal) == 93.63
     assert published.table_iv(row | {"external": "ar14"}) == 91.73
+
+
+def test_a_flag_that_a_method_ignores_is_noted(ar, tmp_path):
+    wishes = {"features": ["pixel"], "lam": [0.5], "size": [(16, 12)]}
+    options = options_in(tmp_path, "nearest", "learner", "own_ways", wishes=wishes)
+    experiment = experiment_on(ar)
+    assert tables.notes(experiment, options, planning.plan(experiment, options)) == [
+        tables.SYNTHETIC,
+        "nearest ignores --lam.",
+        "own_ways ignores --features, --lam.",
+    ]
