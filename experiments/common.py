@@ -29,6 +29,7 @@ from absl import flags
 
 from radl_jax import data, evaluation, features, mec, methods, output
 from radl_jax.methods import occlusion
+from radl_jax.recogniser.inputs import RULES
 
 Parser = Callable[[str], Any]
 
@@ -61,12 +62,30 @@ def one_of(names: Collection[str]) -> Parser:
     return parse_name
 
 
-def size(text: str) -> tuple[int, int]:
-    """Parses `112x92` as `(height, width)`."""
-    match = re.fullmatch(r"(\d+)[xX×](\d+)", text)
-    if not match or not all(4 <= int(side) <= 1024 for side in match.groups()):
-        raise ValueError(f"expected HEIGHTxWIDTH with sides from 4 to 1024, got {text!r}")
-    return int(match[1]), int(match[2])
+def _setting(name: str, read: Parser) -> Parser:
+    """A parser of the values that the library takes for this setting."""
+    expected, valid = RULES[name]
+
+    def parse_setting(text: str) -> Any:
+        with contextlib.suppress(ValueError):
+            if valid(value := read(text)):
+                return value
+        raise ValueError(f"expected {expected}{', as in 112x92' * (name == 'size')}, got {text!r}")
+
+    return parse_setting
+
+
+size = _setting("size", lambda text: tuple(map(int, re.split("[xX×]", text))))
+
+# The settings of a method that flags can override, each with its parser and its meaning.
+SETTINGS: dict[str, tuple[Parser, str]] = {
+    "features": (_setting("features", str), f"The features, from {', '.join(features.BY_NAME)}"),
+    "size": (size, "HEIGHTxWIDTH at which faces are described"),
+    "atoms": (_setting("atoms", int), "The size of the auxiliary dictionary"),
+    "lam": (_setting("lam", float), "The weight of the penalty on the code"),
+    "tau": (_setting("tau", float), "The share of features trusted"),
+    "eta": (_setting("eta", float), "The weight of the class term in learning"),
+}
 
 
 def path(text: str) -> Path:
@@ -108,7 +127,7 @@ def new_flags() -> flags.FlagValues:
     """The flags that every binary has, to which it adds its own."""
     values = flags.FlagValues()
     define(values, "out_dir", None, path, "Where results go; by default a new folder in results/.")
-    define(values, "seed", "0", number(int, 0, 2**31 - 1), "The seed of every random choice.")
+    define(values, "seed", "0", _setting("seed", int), "The seed of every random choice.")
     flags.DEFINE_bool("overwrite", False, "Replace the results that --out_dir holds.", values)
     define(values, "join", None, str, "Run with other hosts: the first's ADDRESS:PORT, or auto.")
     define(values, "hosts", None, number(int, 1), "How many hosts join at that address.")
@@ -133,16 +152,14 @@ def experiment_flags(
     names = f"From {', '.join(methods.NAMES)}, or your own module:attribute."
     define(values, "methods", default_methods, list_of(str), names)
     define(values, "max_probes", None, number(int, 1), "Classify a sample of this many a row.")
-    kinds = f"From {', '.join(features.BY_NAME)}."
-    define(values, "features", None, list_of(one_of(features.BY_NAME)), kinds)
-    define(values, "sizes", sizes, list_of(size), "Image sizes, each HEIGHTxWIDTH.")
-    define(values, "lam", None, list_of(number(float)), "Weights of the penalty on the code.")
-    define(values, "tau", None, list_of(number(float, 0.01, 1)), "Shares of features trusted.")
-    define(values, "eta", None, list_of(number(float)), "Weights of the class term in learning.")
+    for name, (parser, text) in SETTINGS.items():
+        if name == "size":
+            define(values, "sizes", sizes, list_of(parser), f"{text}: a list.")
+        elif name != "atoms":
+            define(values, name, None, list_of(parser), f"{text}: a list.")
+        elif atoms:
+            define(values, name, None, list_of(parser), f"{text}: a list; by default {atoms}.")
     define_cut(values)
-    if atoms:
-        text = f"Sizes of the auxiliary dictionary; by default {atoms}."
-        define(values, "atoms", None, list_of(number(int)), text)
     flags.DEFINE_bool("resume", False, "Go on from the rows that --out_dir holds.", values)
     return values
 
@@ -160,9 +177,8 @@ def options(values: flags.FlagValues, program: str) -> evaluation.Options:
         raise ValueError("--resume needs --out_dir, and excludes --overwrite")
     reuse, advice = values.resume or values.overwrite, "--resume or --overwrite"
     asked = recorded(values)
-    swept = ("features", "sizes", "atoms", "lam", "tau", "eta")
     chosen = {name: methods.find(name) for name in values.methods}
-    wishes = {name.replace("sizes", "size"): asked[name] for name in swept if asked.get(name)}
+    wishes = {name: axis for name in SETTINGS if (axis := asked.get(name.replace("size", "sizes")))}
     if any(method.defaults.cut for method in chosen.values()) and (name := cut(values)):
         wishes["cut"] = (name,)
     return evaluation.Options(

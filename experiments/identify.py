@@ -10,7 +10,7 @@ import sys
 from typing import Any
 
 from experiments import common
-from radl_jax import features, methods
+from radl_jax import methods
 from radl_jax.recogniser import job
 
 
@@ -40,14 +40,6 @@ _PACKING: dict[str, tuple[common.Parser, str]] = {
     "images_variable": (str, "The variable of images"),
     "labels_variable": (str, "The variable of labels"),
 }
-_SETTINGS = {
-    "features": (common.one_of(features.BY_NAME), f"One of {', '.join(features.BY_NAME)}"),
-    "size": (common.size, "HEIGHTxWIDTH at which faces are described"),
-    "atoms": (common.number(int), "The size of the auxiliary dictionary"),
-    "lam": (common.number(float), "The weight of the penalty on the code"),
-    "tau": (common.number(float, 0.01, 1), "The share of features trusted"),
-    "eta": (common.number(float), "The weight of the class term in learning"),
-}
 
 
 def _define_flags() -> None:
@@ -58,7 +50,7 @@ def _define_flags() -> None:
         define(name, common.path, text)
     for name, (parser, text) in _PACKING.items():
         define(name, _by_role(parser), f"{text} in all array files, or gallery:A,probes:B.")
-    for name, (parser, text) in _SETTINGS.items():
+    for name, (parser, text) in common.SETTINGS.items():
         define(name, parser, f"{text}; by default the method's own.")
     names = ", ".join(methods.NAMES)
     define("method", str, f"By default unified. One of {names}, or your own module:attribute.")
@@ -78,7 +70,7 @@ def main() -> None:
         return {name: recorded[name] for name in names if recorded[name] is not None}
 
     plain = given(*job.Request._field_defaults)
-    settings = given(*_SETTINGS)
+    settings = given(*common.SETTINGS)
     cuts = FLAGS.method and not FLAGS.model and methods.find(FLAGS.method).defaults.cut
     if (cuts or FLAGS.cut != "auto") and (cut := common.cut(FLAGS)):
         settings["cut"] = cut

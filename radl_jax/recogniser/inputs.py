@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -100,29 +100,30 @@ def _size(value: Any) -> bool:
     return len(sides) == 2 and all(_whole(side, 4) and side <= 1024 for side in sides)
 
 
-_SETTINGS = {
+# What each setting must be, in words and as a test. The binaries' flags are held to these too.
+RULES: dict[str, tuple[str, Callable[[Any], bool]]] = {
     "features": (f"one of {', '.join(features.BY_NAME)}", lambda x: x in [*features.BY_NAME]),
-    "size": ("(height, width), each from 4 to 1024", _size),
-    "atoms": ("a whole number", _whole),
+    "size": ("a height and a width, each from 4 to 1024", _size),
+    "atoms": ("a whole number of at least 0", _whole),
     "cut": (f"one of {', '.join(mec.CUTS)}", lambda x: x in [*mec.CUTS]),
-    "seed": ("a whole number below 2³¹", _whole),
+    "seed": (f"a whole number from 0 to {2**31 - 1}", _whole),
     "lam": ("a number of at least 0", _real),
-    "tau": ("above 0 and at most 1", lambda x: _real(x) and 0 < x <= 1),
+    "tau": ("a number above 0 and at most 1", lambda x: _real(x) and 0 < x <= 1),
     "eta": ("a number of at least 0", _real),
 }
-SETTINGS = tuple(_SETTINGS)
+SETTINGS = tuple(RULES)
 
 
 def settled(method: str, wishes: dict[str, Any]) -> methods.Settings:
     """The method's settings. A wish that it would not read is refused, not dropped."""
     granted = {}
     for name, wish in wishes.items():
-        if name not in _SETTINGS:
+        if name not in RULES:
             raise ValueError(f"unknown setting `{name}`: there are {', '.join(SETTINGS)}")
         if wish is not None:
             value = np.asarray(wish).tolist()
             granted[name] = tuple(value) if isinstance(value, list) else value
-            expected, valid = _SETTINGS[name]
+            expected, valid = RULES[name]
             if not valid(granted[name]):
                 raise ValueError(f"`{name}` must be {expected}, got {wish!r}")
     settings = methods.settle(methods.find(method), **granted)

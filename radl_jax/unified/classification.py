@@ -58,7 +58,7 @@ def classify(
         image: A grey face of the gallery's size, on any scale.
         model: What `enrol` returned.
         reach: The largest shift that is undone on each axis, in half cells for shape and in
-            pixels of the working size for texture.
+            pixels of the shrunk image for texture.
         shape_weight: The weight of the shape cue.
         texture_weight: The weight of the texture cue.
         robust: False adds up the evidence of all cells instead, as if nothing could be hidden.

@@ -17,7 +17,7 @@ _CELL = 4  # a cell's side in pixels, unless the image is too small for that
 _LONGEST = 192
 
 
-def working_size(size: tuple[int, ...]) -> Size:
+def shrunk_size(size: tuple[int, ...]) -> Size:
     """The size itself, or one of about 8,000 pixels if it is larger."""
     height, width = size
     scale = min(math.sqrt(_PIXELS / (height * width)), _LONGEST / max(size))
@@ -28,14 +28,14 @@ def working_size(size: tuple[int, ...]) -> Size:
 
 
 def shrink(image: ArrayLike) -> Array:
-    """The image at its working size."""
+    """The image at its `shrunk_size`."""
     check_shape("image", image, height=None, width=None)
-    return resize(image, working_size(jnp.shape(image)))
+    return resize(image, shrunk_size(jnp.shape(image)))
 
 
 def layout(size: tuple[int, ...]) -> tuple[Size, int]:
-    """The grid of cells over an image of this size, and a cell's side at the working size."""
-    height, width = working_size(size)
+    """The grid of cells over an image of this size, and a cell's side once it is shrunk."""
+    height, width = shrunk_size(size)
     side = math.ceil(math.sqrt(height * width / _MOST_CELLS))
     return (-(-height // side), -(-width // side)), side
 

@@ -3,7 +3,8 @@ import sys
 
 import pytest
 
-from experiments import ar_session, common
+from experiments import ar_session, common, identify
+from radl_jax.recogniser import inputs
 
 _QUICK = "--methods=tests.evaluation.toys:nearest"
 BINARIES = (
@@ -76,3 +77,18 @@ def test_lists_are_parsed_and_flags_start_afresh():
     assert (ar_session.FLAGS.sizes, ar_session.FLAGS.lam) == (((38, 28), (14, 11)), (1e-3, 0))
     common.parse(ar_session.FLAGS, [])
     assert (ar_session.FLAGS.sizes, ar_session.FLAGS.folds) == (None, (4,))
+
+
+@pytest.mark.parametrize(
+    ("name", "good", "bad"),
+    [("tau", 0.005, 0), ("tau", 1, 1.01), ("atoms", 0, 2**31), ("lam", 0, -1), ("seed", 0, 2**31)],
+)
+def test_the_binaries_and_the_library_take_the_same_settings(name, good, bad):
+    assert getattr(inputs.settled("radl", {name: good}), name) == good
+    with pytest.raises(ValueError, match=name):
+        inputs.settled("radl", {name: bad})
+    for binary in (ar_session, identify):
+        common.parse(binary.FLAGS, [f"--{name}={good}"])
+        assert binary.FLAGS[name].value in (good, (good,))
+        with pytest.raises(ValueError, match=name):
+            common.parse(binary.FLAGS, [f"--{name}={bad}"])

@@ -60,9 +60,9 @@ def test_a_grating_peaks_in_its_own_band(scale, orientation):
 
 @given(st.integers(1, 5000), st.integers(1, 5000))
 def test_any_size_gets_a_bounded_grid_that_covers_it(height, width):
-    size = cues.working_size((height, width))
+    size = cues.shrunk_size((height, width))
     grid, side = cues.layout((height, width))
-    assert cues.working_size(size) == size
+    assert cues.shrunk_size(size) == size
     assert 1 <= side <= 4
     assert grid[0] * grid[1] <= 900
     assert all(0 <= side * cells - pixels < side for cells, pixels in zip(grid, size, strict=True))
