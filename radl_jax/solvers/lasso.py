@@ -88,18 +88,20 @@ def weighted_lasso(
     dictionary, y = promoted(prepare(atoms), floating(y))
     atoms, metric = dictionary.atoms, dictionary.metric
     count, features = atoms.shape
-    start = jnp.zeros(count, y.dtype) if start is None else start
     check_shape("y", y, features=features)
     check_shape("weights", weights, features=features)
-    check_shape("start", start, atoms=count)
-    weights, start = jnp.asarray(weights, y.dtype), jnp.asarray(start, y.dtype)
-    slopes = penalty(lam, start, nonnegative=nonnegative)
+    weights, x = jnp.asarray(weights, y.dtype), jnp.zeros(count, y.dtype)
+    slopes = penalty(lam, x, nonnegative=nonnegative)
 
-    problem = jax.lax.stop_gradient(one_term(atoms, y, weights, slopes))
-    start = jax.lax.stop_gradient(jnp.maximum(start, 0) if nonnegative else start)
+    problem, peak = _rescaled(atoms, y, weights, slopes)
+    if start is not None:
+        check_shape("start", start, atoms=count)
+        x = divide(jnp.asarray(start, y.dtype), peak)  # with no signal to fit, the optimum is 0
+        x = jnp.maximum(x, 0) if nonnegative else x
     tol = default_tolerance(y.dtype) if tol is None else tol
-    solution = _solve_at_any_scale(problem, jax.lax.stop_gradient(metric), start, tol, max_steps)
-    return solution._replace(x=differentiable(solution.x, slopes, atoms, y, weights))
+    solution = solve(*jax.lax.stop_gradient((problem, metric, x, tol, max_steps)))
+    x = jnp.where(jnp.isnan(solution.optimality), jnp.nan, solution.x * jax.lax.stop_gradient(peak))
+    return solution._replace(x=differentiable(x, slopes, atoms, y, weights))
 
 
 def weighted_nnls(
@@ -117,20 +119,10 @@ def weighted_nnls(
     )
 
 
-def _solve_at_any_scale(
-    problem: Problem, metric: Metric, start: Array, tol: ArrayLike, max_steps: ArrayLike
-) -> Solution:
-    """`solve`, in units where the signal and the weights peak at 1, so that nothing overflows."""
-    weights = problem.squares[0].weights
-    heaviest = jnp.max(jnp.where(weights < 0, jnp.nan, weights))
-    peak = jnp.max(jnp.abs(jnp.where(weights > 0, problem.y, 0 * problem.y)))
-    start = divide(start, peak)  # with no signal to fit, the optimum is 0
-    heaviest, peak = (jnp.where(x == 0, 1, x) for x in (heaviest, peak))
-    slopes = Slopes(*(side / heaviest / peak for side in problem.slopes))
-    y = jnp.where(weights > 0, problem.y, 0) / peak
-    solution = solve(
-        one_term(problem.atoms, y, weights / heaviest, slopes), metric, start, tol, max_steps
-    )
-    return solution._replace(
-        x=jnp.where(jnp.isnan(solution.optimality), jnp.nan, solution.x * peak)
-    )
+def _rescaled(atoms: Array, y: Array, weights: Array, slopes: Slopes) -> tuple[Problem, Array]:
+    """The problem with y and the weights peaking at 1, so that nothing overflows, and y's peak."""
+    y = y * (weights > 0).astype(y.dtype)
+    heaviest, peak = jnp.max(jnp.where(weights < 0, jnp.nan, weights)), jnp.max(jnp.abs(y))
+    w_unit, y_unit = (jnp.where(x == 0, 1, x) for x in (heaviest, peak))
+    slopes = Slopes(*(side / w_unit / y_unit for side in slopes))
+    return one_term(atoms, y / y_unit, weights / w_unit, slopes), peak
