@@ -13,6 +13,8 @@ from radl_jax.decisions import checked_labels, membership
 from radl_jax.features.contrast import equalise
 from radl_jax.unified import cues
 
+_ENOUGH = 30  # subjects, from which on a gallery gives its own mean face
+
 
 class Variation(NamedTuple):
     """What external faces teach.
@@ -144,9 +146,11 @@ def _enrol(
     enrolled = shares.any(axis=1)
     _, rows, columns, _ = cells.shape
 
-    # One more face joins each mean, or nothing would be left of a lone subject.
+    # The prior stands in for the subjects that a small gallery lacks, and for one more. The mean
+    # of two or three alone would cancel most of what a probe shares with its own subject.
     prior = cells.mean(axis=(0, 1, 2)) if variation is None else variation.mean
-    mean = (einsum("sn,nijb->ijb", shares, cells) + prior) / (enrolled.sum() + 1)
+    total = jnp.maximum(enrolled.sum(), _ENOUGH) + 1
+    mean = (einsum("sn,nijb->ijb", shares, cells) + (total - enrolled.sum()) * prior) / total
     whitening = _whitening(cells - mean, damping)
     atoms = _flat(peculiarities(cells, mean, whitening))
     if variation is not None:
@@ -157,6 +161,7 @@ def _enrol(
 
     fields = jax.lax.map(lambda x: cues.texture_field(cues.shrink(x)), images, batch_size=16)
     means = dot(shares, _flat(fields))
+    # One more face joins this mean too, or nothing would be left of a lone subject.
     means = jnp.where(enrolled[:, None], means - means.sum(axis=0) / (enrolled.sum() + 1), 0)
     texture = unit(ridge_templates(unit(means), jnp.eye(num_classes, dtype=means.dtype), ridge))
 

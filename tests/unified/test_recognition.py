@@ -146,3 +146,25 @@ def test_real_yale_b_under_a_block(real_faces):
     yale, block = data.read_yaleb(real_faces / "CroppedYale"), real_faces / "mandrill.tif"
     split = data.yaleb_occlusion(yale, subset=4, level=80, occluder=data.read_image(block))
     assert accuracy(split, 200) > 85
+
+
+@pytest.mark.parametrize(("people", "stand_ins"), [(2, 29), (29, 2), (30, 1), (32, 1)])
+def test_the_prior_fills_a_small_gallery_up_in_the_mean_face(people, stand_ins):
+    images = np.random.default_rng(0).random((32, 12, 10), np.float32)
+    labels = np.arange(32) % people
+    cells = np.asarray(unified.cues.shapes_of(images))
+    faces = [cells[labels == label].mean(axis=0) for label in range(people)]
+    faces += [np.broadcast_to(cells.mean(axis=(0, 1, 2)), cells[0].shape)] * stand_ins
+    model = unified.enrol(images, labels, num_classes=32)
+    np.testing.assert_allclose(model.mean, np.mean(faces, axis=0), atol=1e-5)
+
+
+def test_galleries_of_two_name_loosely_aligned_real_faces(real_faces):
+    files = [real_faces / f"ORL/s{s}/{k}.pgm" for s in range(1, 31) for k in range(1, 11)]
+    pairs = np.stack([data.read_image(file) for file in files]).reshape(15, 2, 10, 112, 92)
+    found = [
+        classify_all(np.concatenate(pair[:, 1:]), unified.enrol(pair[:, 0], [0, 1], num_classes=2))
+        for pair in pairs
+    ]
+    assert np.mean([each.label == np.repeat([0, 1], 9) for each in found]) > 0.95
+    assert np.median([(each.occlusion > 0.5).mean(axis=(1, 2)) for each in found]) < 0.3
