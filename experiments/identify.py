@@ -71,7 +71,10 @@ def main() -> None:
 
     plain = given(*job.Request._field_defaults)
     settings = given(*common.SETTINGS)
-    cuts = FLAGS.method and not FLAGS.model and methods.find(FLAGS.method).defaults.cut
+    try:
+        cuts = FLAGS.method and not FLAGS.model and methods.find(FLAGS.method).defaults.cut
+    except ValueError as error:
+        raise ValueError(f"--method: {error}") from error
     if (cuts or FLAGS.cut != "auto") and (cut := common.cut(FLAGS)):
         settings["cut"] = cut
     job.run(job.Request(given(*job.ROLES), given(*_PACKING), settings, recorded, **plain))
