@@ -145,7 +145,7 @@ def algorithm_2(inputs: Inputs) -> Iterator[Case]:
         f"AR, gabor_sqrt, {len(probes)} faces, {len(atoms)} atoms",
         1,
         lambda: radl.learn(probes, labels, gallery, gallery_labels, initial, mesh=mesh).auxiliary,
-        80 * len(probes) * atoms.size,
+        160 * len(probes) * atoms.size,
         "SPAMS",
         functools.partial(peers.learn, inputs.workers.spread, scratch, probes, own, atoms),
         compare=compare,

@@ -153,12 +153,12 @@ def _atom_steps(features: ndarray, x: ndarray, scratch: Path) -> ndarray:
 def learn(
     spread: Callable[..., ndarray], scratch: Path, probes: ndarray, own: ndarray, atoms: ndarray
 ) -> ndarray:
-    """Algorithm 2 for ten iterations from [D_e, A]; `own` marks each probe's reference faces."""
+    """Algorithm 2 for twenty iterations from [D_e, A]; `own` marks each probe's reference faces."""
     np.save(scratch, np.stack([unit(probes)] * 3))
     atoms, faces = unit(atoms), own.shape[1]
     used = np.hstack([own, np.ones((len(own), len(atoms) - faces))], dtype=np.float32)
     codes = used * (np.arange(len(atoms)) < faces) / used[:, :faces].sum(axis=1, keepdims=True)
-    for _ in range(10):
+    for _ in range(20):
         codes = spread(code_externals, (np.arange(len(own)), codes, used), atoms, scratch)
         x = codes[:, faces:]
         steps = spread(_atom_steps, (np.arange(atoms.shape[1]),), x, scratch).T

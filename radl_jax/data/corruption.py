@@ -41,7 +41,7 @@ def occlude(
     rows, columns = block_size((height, width), level)
     masks = np.zeros(images.shape, bool)
     if rows:
-        block = resize_images(np.asarray(occluder)[None], (rows, columns))[0]
+        block = resize_images(np.asarray(occluder)[None], (rows, columns), cubic=True)[0]
         room = (height - rows + 1, width - columns + 1)
         for index, (top, left) in enumerate(
             np.random.default_rng(seed).integers(room, size=(count, 2))

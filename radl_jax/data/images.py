@@ -141,19 +141,20 @@ def _real_range(values: np.ndarray) -> tuple[float, float]:
     return 0, next((2**bits - 1 for bits in (10, 12, 14, 16) if high < 2**bits), high)
 
 
-def resize_images(images: np.ndarray, size: Size | None) -> np.ndarray:
-    """A stack of images as float32 at `size`, by antialiased bilinear interpolation."""
+def resize_images(images: np.ndarray, size: Size | None, *, cubic: bool = False) -> np.ndarray:
+    """A stack of images as float32 at `size`, by antialiased bilinear or `cubic` interpolation."""
     images = np.asarray(images)
     if images.ndim != 3:
         raise ValueError(f"`images` must be (count, height, width), got shape {images.shape}")
     if size is None or tuple(size) == images.shape[1:]:
         return images.astype(np.float32)
     check_size(size)
+    kernel = Image.Resampling.BICUBIC if cubic else Image.Resampling.BILINEAR
     resized = np.empty((len(images), *size), np.float32)
     for out, image in zip(resized, images, strict=True):
         picture = Image.fromarray(np.asarray(image, np.float32))  # So that nothing is rounded.
-        out[:] = np.asarray(picture.resize(size[::-1], Image.Resampling.BILINEAR))
-    return resized
+        out[:] = np.asarray(picture.resize(size[::-1], kernel))
+    return resized.clip(0, 255) if cubic else resized  # A cubic overshoots at edges.
 
 
 def check_size(size: Size) -> None:

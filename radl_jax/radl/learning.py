@@ -101,7 +101,7 @@ def learn(
     eta: ArrayLike = 1.0,
     tau: ArrayLike = 0.8,
     residual: Residual = residuals.logistic,
-    iterations: ArrayLike = 10,
+    iterations: ArrayLike = 20,
     slack: ArrayLike = 1000,
     mesh: Mesh | None = None,
 ) -> Learning:

@@ -44,7 +44,7 @@ def test_the_peers_follow_the_papers(faces, tmp_path):
         subjects[:, None] == owners,
         np.vstack([references, initial]),
     )
-    expected = oracles.radl_learn(outside, subjects, references, owners, initial, 1e-4, 1, 0.8, 10)
+    expected = oracles.radl_learn(outside, subjects, references, owners, initial, 1e-4, 1, 0.8, 20)
     assert np.sum(learned * expected, axis=1).min() > 0.999
 
     found = peers.radl(vectors(probes), np.vstack([vectors(gallery), learned]), labels, 1e-4, 0.8)

@@ -32,7 +32,7 @@ def test_it_follows_the_paper(float64, external, eta):
 
 def test_float32_defaults_stay_close_to_the_paper(external):
     found = radl.learn(*external)
-    expected = oracles.radl_learn(*external, 1e-4, 1.0, 0.8, 10)
+    expected = oracles.radl_learn(*external, 1e-4, 1.0, 0.8, 20)
     assert found.auxiliary.dtype == np.float32
     assert np.sum(found.auxiliary * expected, axis=1).min() > 0.99
 

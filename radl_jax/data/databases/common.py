@@ -215,10 +215,10 @@ def averaged(external: External) -> External:
     return external._replace(gallery=subject_means(*map(np.asarray, external.gallery)))
 
 
-def resized(split: Split, size: Size | None) -> Split:
+def resized(split: Split, size: Size | None, *, cubic: bool = False) -> Split:
     """A split without external faces at another size."""
     gallery, probes = (
-        faces._replace(samples=resize_images(np.asarray(faces.samples), size))
+        faces._replace(samples=resize_images(np.asarray(faces.samples), size, cubic=cubic))
         for faces in (split.gallery, split.probes)
     )
     masks = None if split.masks is None else resize_images(split.masks, size) > 0.5

@@ -137,7 +137,8 @@ def yaleb_occlusion(
     common.check_choice("subset", subset, (3, 4, 5))
     groups = subsets(database)
     split = common.split_of(database, groups <= 2, groups == subset, _variations(database))
-    split = common.resized(split._replace(masks=None), size)
+    # Bilinear would blur the fine gradients, which are all that a thin strip of face has left.
+    split = common.resized(split._replace(masks=None), size, cubic=True)
     occluder = generated_texture(seed) if occluder is None else occluder
     images, masks = occlude(np.asarray(split.probes.samples), occluder, level=level, seed=seed)
     return split._replace(probes=split.probes._replace(samples=images), masks=masks)
