@@ -1,6 +1,7 @@
 """The exact graph cut, by a callback into PyMaxflow (Boykov and Kolmogorov, PAMI 2004)."""
 
 import functools
+import threading
 from collections.abc import Callable
 
 import jax
@@ -11,6 +12,9 @@ from jax.typing import ArrayLike
 
 from radl_jax.arrays import check_shape, floating
 
+# PyMaxflow holds the GIL. Batches that shared it would all cut together and all solve together;
+# taking turns lets one solve while the next cuts.
+_ONE_BATCH_AT_A_TIME = threading.Lock()
 _PIECE_BYTES = 100_000
 _RIGHT_AND_DOWN = np.array([[0, 0, 0], [0, 0, 1], [0, 1, 0]])
 
@@ -31,7 +35,9 @@ def cut_one(costs: np.ndarray, coupling: float) -> np.ndarray:
 
 def _cut_batch(couplings: np.ndarray, *pieces: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     grids = np.concatenate([np.asarray(piece, float) for piece in pieces]).reshape(shape)
-    return np.array(list(map(cut_one, grids, np.asarray(couplings, float))), bool).reshape(shape)
+    with _ONE_BATCH_AT_A_TIME:
+        masks = list(map(cut_one, grids, np.asarray(couplings, float)))
+    return np.array(masks, bool).reshape(shape)
 
 
 @functools.cache

@@ -18,7 +18,7 @@ from radl_jax.solvers import Dictionary, Solution, lasso
 from radl_jax.solvers.derivative import differentiable
 from radl_jax.solvers.dictionary import SPARSE_DIRECTIONS
 
-_THRESHOLD, _SIGMA, _ROUNDS, _SLACK = 0.3, 0.75, 5, 100
+_THRESHOLD, _SIGMA, _ROUNDS, _SLACK = 0.3, 0.75, 5, 30
 
 
 class Gallery(NamedTuple):
