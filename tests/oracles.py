@@ -127,7 +127,8 @@ def mec_classify(image, gallery, atoms, labels, smoothness, rounds=5):
     y, guess, support = field(image), gallery.mean(0), np.zeros(image.shape, bool)
     for _ in range(rounds):
         occluded = structural_error(y, field(guess)) > 0.3
-        found = cut(-np.log(0.3) * (1 - 1.5 * occluded), smoothness)
+        # In these units the costs are whole numbers, so that rounding breaks no tie.
+        found = cut(1 - 1.5 * occluded, smoothness / -np.log(0.3))
         support = support if found.all() else found
         seen = np.tile(~support.ravel(), 2)
         a, b = atoms[:, seen], y.ravel()[seen]

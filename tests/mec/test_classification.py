@@ -124,7 +124,10 @@ def test_real_faces_get_the_codes_of_scipy_and_the_labels_of_the_transcription(r
         [oracles.mec_classify(p, gallery, atoms, labels, 2)[0].argmin() for p in probes]
     )
     assert np.mean(paper == truth) > 0.7
-    assert np.mean((ours == paper)[paper == truth]) >= 0.99
+    # One pixel across the threshold can lead to another support. The benchmark counts how rarely.
+    differing = np.sum((ours != paper)[paper == truth])
+    print(f"{differing} labels differ")
+    assert differing <= 1
     assert cold.converged.all()
     for y, w, x in zip(fields(probes[:8]), seen, cold.x, strict=False):
         assert oracles.excess(atoms, y, w, 0, x, True) < 1e-4
