@@ -7,6 +7,7 @@ shares. Products are float32, as ours are, and the exact solvers get the small G
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+import maxflow
 import numpy as np
 import scipy.fft
 import scipy.linalg
@@ -17,9 +18,9 @@ from numpy import ndarray
 from scipy.special import expit
 
 from radl_jax.mec import default_smoothness
-from radl_jax.mec.callback import cut_one
 
 Weigh = Callable[[ndarray, float], ndarray]
+_RIGHT_AND_DOWN = np.array([[0, 0, 0], [0, 0, 1], [0, 1, 0]])
 
 
 def unit(x: ndarray) -> ndarray:
@@ -177,6 +178,18 @@ def igo(images: ndarray) -> ndarray:
     return np.array([_field(image).ravel() for image in images])
 
 
+def graph_cut(costs: ndarray, coupling: float) -> ndarray:
+    """PyMaxflow's mask of least energy, on a graph whose memory is reserved beforehand."""
+    if costs.min() >= 0:
+        return np.zeros(costs.shape, bool)
+    graph = maxflow.GraphFloat(costs.size, 2 * costs.size)
+    nodes = graph.add_grid_nodes(costs.shape)
+    graph.add_grid_edges(nodes, coupling, _RIGHT_AND_DOWN, symmetric=True)
+    graph.add_grid_tedges(nodes, np.maximum(costs, 0), np.maximum(-costs, 0))
+    graph.maxflow()
+    return graph.get_grid_segments(nodes)
+
+
 def mec(
     probes: ndarray, gallery: ndarray, atoms: ndarray, columns: ndarray, labels: ndarray
 ) -> list[int]:
@@ -187,7 +200,8 @@ def mec(
         for turn in range(5):
             error = 1 - np.sum(field * _field(guess), axis=0)
             error = 1 - np.exp(-(scipy.ndimage.uniform_filter(error, 3) ** 2) / (2 * 0.75**2))
-            cut = cut_one(-np.log(0.3) * (1 - 1.5 * (error > 0.3)), default_smoothness(image.size))
+            costs = -np.log(0.3) * (1 - 1.5 * (error > 0.3))
+            cut = graph_cut(costs, default_smoothness(image.size))
             if turn and (cut.all() or (cut == support).all()):
                 break
             support = support if cut.all() else cut
