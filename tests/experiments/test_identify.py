@@ -114,6 +114,11 @@ def test_every_form_of_a_face_gets_its_name(crowd):
         assert {row["status"] for row in rows.values()} == {"ok"}
 
 
+def test_the_results_say_how_long_compiling_took():
+    run(*BOTH, QUICK, "--size=13x9")  # a size that no other test has compiled
+    assert json.loads(Path("out/results.json").read_text(encoding="utf-8"))["compile_seconds"] > 0
+
+
 def test_names_are_inert_and_exact():
     _, rows = run(*BOTH, QUICK)
     assert {file: row["label"] for file, row in rows.items()} == {f"{n}/2.png": n for n in NAMES}

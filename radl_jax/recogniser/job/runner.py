@@ -2,7 +2,6 @@
 
 import dataclasses
 import sys
-import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,7 @@ import numpy as np
 import tqdm
 
 from radl_jax import methods, output
+from radl_jax.evaluation.timing import Stopwatch
 from radl_jax.recogniser import prediction, storage
 from radl_jax.recogniser.job import report, sources, tables
 from radl_jax.recogniser.job.request import PREDICTIONS, REPORT, RESULTS, Request, check
@@ -21,10 +21,11 @@ from radl_jax.recogniser.prediction import Match
 
 def run(request: Request) -> None:
     """Does what is asked. Only a bad probe is passed over: all else stops it before it writes."""
-    folder = check(request)
-    saved = _saved_model(request)
-    roles = sources.listed(request, aligned=bool(request.eyes or (saved and saved.aligned)))
-    model, notes = _model(request, saved, roles)
+    folder, enrolling = check(request), Stopwatch()
+    with enrolling.timing():
+        saved = _saved_model(request)
+        roles = sources.listed(request, aligned=bool(request.eyes or (saved and saved.aligned)))
+        model, notes = _model(request, saved, roles)
     print(tables.about(model))
     for note in notes:
         print(f"warning: {note}", file=sys.stderr)
@@ -32,7 +33,7 @@ def run(request: Request) -> None:
         storage.save(model, request.save_model)
         print(f"Saved {request.save_model}. It holds the gallery's faces.")
     if folder:
-        _identify(request, model, roles["probes"], notes, folder)
+        _identify(request, model, roles["probes"], notes, folder, enrolling)
 
 
 def _progress(entries: list[Entry], role: str) -> Iterable[Entry]:
@@ -97,20 +98,27 @@ def _matches(
 
 
 def _identify(
-    request: Request, model: Model, probes: list[Entry], notes: list[str], folder: Path
+    request: Request,
+    model: Model,
+    probes: list[Entry],
+    notes: list[str],
+    folder: Path,
+    enrolling: Stopwatch,
 ) -> None:
     rows, shown, names = [], report.Selection(), set(map(str, model.names))
-    start = time.perf_counter()
-    for entry, image, match in _matches(model, _progress(probes, "probes"), request.threshold):
-        rows.append(tables.row(entry.file, entry.person(names), match))
-        shown.offer(rows[-1], image, match.occlusion)
-    summary = tables.summary(model, rows, time.perf_counter() - start)
+    naming = Stopwatch()
+    with naming.timing():
+        for entry, image, match in _matches(model, _progress(probes, "probes"), request.threshold):
+            rows.append(tables.row(entry.file, entry.person(names), match))
+            shown.offer(rows[-1], image, match.occlusion)
+    summary = tables.summary(model, rows, naming.running)
     record: dict[str, Any] = {
         "flags": request.flags,
         **output.environment(),
         "settings": dataclasses.asdict(model.settings),
         "working_size": model.shape,
         "notes": notes,
+        "compile_seconds": enrolling.compiling + naming.compiling,
         "rows": [summary],
     }
     results = record | {"names": model.names, "predictions": rows}
