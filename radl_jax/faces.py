@@ -5,6 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from jax import Array
 
+Size = tuple[int, int]
+"""An image's `(height, width)`."""
+
 
 class Faces(NamedTuple):
     """Labelled faces, one a row.

@@ -16,6 +16,9 @@ from typing import Any
 
 import jax
 
+Row = dict[str, Any]
+"""A record of an output: a table's line, or an object of `results.json`."""
+
 _PACKAGES = ("radl_jax", "jax", "jaxlib", "numpy", "scipy", "optax", "pillow", "pymaxflow")
 _FORMULA_STARTS = ("=", "+", "-", "@")
 

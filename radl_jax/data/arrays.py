@@ -10,8 +10,9 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from radl_jax.data.folders import person_name
-from radl_jax.data.images import PathLike, Size, check_size, why_unreadable
+from radl_jax.data.images import PathLike, check_size, why_unreadable
 from radl_jax.data.unpacking import sample_axes, unpack
+from radl_jax.faces import Size
 
 MAX_ARRAY_BYTES = 4 * 2**30
 Variables = dict[str, np.ndarray]

@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from radl_jax.data.images import Size, as_bytes, resize_images
+from radl_jax.data.images import as_bytes, resize_images
+from radl_jax.faces import Size
 
 
 def generated_texture(seed: int = 0) -> np.ndarray:

@@ -10,7 +10,8 @@ from typing import BinaryIO
 import numpy as np
 from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
 
-Size = tuple[int, int]
+from radl_jax.faces import Size
+
 PathLike = str | os.PathLike[str]
 
 MAX_PIXELS = 120_000_000

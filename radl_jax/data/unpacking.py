@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from radl_jax.data.images import Size, grey_levels
+from radl_jax.data.images import grey_levels
+from radl_jax.faces import Size
 
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _EVIDENCE = 256  # The number of images that a guess is based on.

@@ -12,7 +12,8 @@ import numpy as np
 
 from radl_jax import output
 from radl_jax.evaluation.metrics import Outcomes
-from radl_jax.evaluation.planning import Options, Plan, Row
+from radl_jax.evaluation.planning import Options, Plan
+from radl_jax.output import Row
 
 RESULTS, PREDICTIONS, REPORT, JOURNAL = FILES = (
     "results.json",

@@ -8,8 +8,8 @@ import numpy as np
 from radl_jax import data, features, mec, methods
 from radl_jax.evaluation import pages
 from radl_jax.evaluation.metrics import Outcomes
-from radl_jax.evaluation.planning import Row
 from radl_jax.methods.interface import feature_maps, feature_vector
+from radl_jax.output import Row
 
 _EXAMPLES, _MISTAKES, _ATOMS = 5, 5, 32
 

@@ -12,9 +12,10 @@ import jax
 import numpy as np
 
 from radl_jax import data, methods
+from radl_jax.faces import Size
 from radl_jax.methods.interface import feature_vector
+from radl_jax.output import Row
 
-Row = dict[str, Any]
 Axes = Mapping[str, Sequence[Any]]
 
 _SHOWN_PER_METHOD = 3
@@ -47,7 +48,7 @@ class Experiment:
     conditions: Axes
     split: Callable[..., data.Split]
     usual: Axes
-    pixel_size: tuple[int, int] | None = None
+    pixel_size: Size | None = None
     tau: Mapping[str, float] = dataclasses.field(default_factory=dict)
     published: Callable[[Row], float | None] = lambda row: None
     source: str = ""

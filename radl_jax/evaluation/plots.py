@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from radl_jax.evaluation import pages, tables
-from radl_jax.evaluation.planning import Row
+from radl_jax.output import Row
 
 # The axes along which accuracy is plotted, if they are swept.
 AXES = {

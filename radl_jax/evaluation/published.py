@@ -3,7 +3,7 @@
 RADL's plots, and all of MEC's results, come without numbers.
 """
 
-from radl_jax.evaluation.planning import Row
+from radl_jax.output import Row
 
 # Sessions 1 and 2, by the database that the dictionary comes from.
 _TABLE_II: dict[str, dict[str, tuple[float | None, float]]] = {

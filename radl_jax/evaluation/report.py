@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from radl_jax import output
 from radl_jax.evaluation import pages, pictures, planning, plots, tables
-from radl_jax.evaluation.planning import Experiment, Options, Plan, Row
+from radl_jax.evaluation.planning import Experiment, Options, Plan
 from radl_jax.evaluation.tables import Entry
+from radl_jax.output import Row
 
 
 def _plots(experiment: Experiment, plan: Plan, results: Row) -> list[Row]:

@@ -11,9 +11,10 @@ from radl_jax import batching, data, methods, output
 from radl_jax.evaluation import journal, metrics, pictures, planning, report, tables
 from radl_jax.evaluation.descriptions import Descriptions
 from radl_jax.evaluation.journal import Journal, Result
-from radl_jax.evaluation.planning import Experiment, Options, Plan, Row, Task
+from radl_jax.evaluation.planning import Experiment, Options, Plan, Task
 from radl_jax.evaluation.timing import Stopwatch
 from radl_jax.faces import Faces
+from radl_jax.output import Row
 
 
 class _Trained(NamedTuple):

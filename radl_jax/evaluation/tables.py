@@ -12,7 +12,8 @@ import tqdm
 from radl_jax import output
 from radl_jax.evaluation import metrics
 from radl_jax.evaluation.journal import Result
-from radl_jax.evaluation.planning import Experiment, Options, Plan, Row
+from radl_jax.evaluation.planning import Experiment, Options, Plan
+from radl_jax.output import Row
 
 SYNTHETIC = "SYNTHETIC: rendered faces were used. These figures say nothing about real faces."
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from radl_jax import features, mec, methods
+from radl_jax.faces import Size
 
-Size = tuple[int, int]
 Name = str | int
 
 MAX_FACES = 20_000

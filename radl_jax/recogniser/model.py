@@ -9,9 +9,9 @@ import numpy as np
 from jax.typing import ArrayLike
 
 from radl_jax import methods
-from radl_jax.faces import External, Faces
+from radl_jax.faces import External, Faces, Size
 from radl_jax.recogniser import inputs
-from radl_jax.recogniser.inputs import Name, Size
+from radl_jax.recogniser.inputs import Name
 
 DEFAULT_METHOD = "unified"
 Images = Iterable[ArrayLike]

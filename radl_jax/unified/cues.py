@@ -8,8 +8,9 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from radl_jax.arrays import check_shape
+from radl_jax.faces import Size
 from radl_jax.features.contrast import fine_texture, gabor_profiles
-from radl_jax.features.resampling import Size, resize
+from radl_jax.features.resampling import resize
 
 _PIXELS = 8000
 _MOST_CELLS = 700

@@ -10,8 +10,9 @@ from radl_jax.data import arrays
 from radl_jax.data.corruption import shifted
 from radl_jax.data.databases import common
 from radl_jax.data.databases.common import Database
-from radl_jax.data.images import PathLike, Size, as_bytes, resize_images
+from radl_jax.data.images import PathLike, as_bytes, resize_images
 from radl_jax.data.splits import Split
+from radl_jax.faces import Size
 
 LAYOUT = common.Layout("AR", r"([mw])-(\d{1,3})-(\d{1,2})", "m-001-01.pgm")
 SIZE = (165, 120)

@@ -8,8 +8,9 @@ from radl_jax.data import folders
 from radl_jax.data.alignment import Eyes
 from radl_jax.data.databases import common
 from radl_jax.data.databases.common import Database
-from radl_jax.data.images import PathLike, Size
+from radl_jax.data.images import PathLike
 from radl_jax.data.splits import Split
+from radl_jax.faces import Size
 
 SIZE = (120, 96)
 EYE_FILE = "FaceFP_2.txt"

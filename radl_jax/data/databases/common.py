@@ -13,9 +13,9 @@ import numpy as np
 
 from radl_jax.data import folders
 from radl_jax.data.alignment import Eyes, align
-from radl_jax.data.images import PathLike, Size, as_bytes, read_image, resize_images
+from radl_jax.data.images import PathLike, as_bytes, read_image, resize_images
 from radl_jax.data.splits import Split, numbered, subject_means
-from radl_jax.faces import External, Faces
+from radl_jax.faces import External, Faces, Size
 
 SYNTHETIC_NOTE = "SYNTHETIC.txt"
 _LOG = logging.getLogger(__name__)

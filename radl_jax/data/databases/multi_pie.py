@@ -7,8 +7,9 @@ import numpy as np
 from radl_jax.data.databases import common
 from radl_jax.data.databases.common import Database
 from radl_jax.data.eyes import read_eyes
-from radl_jax.data.images import PathLike, Size
+from radl_jax.data.images import PathLike
 from radl_jax.data.splits import Split
+from radl_jax.faces import Size
 
 SIZE = (110, 80)
 EYE_FILE = "eyes.csv"

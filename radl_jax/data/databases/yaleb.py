@@ -6,8 +6,9 @@ from radl_jax.data.alignment import Eyes, crop_eyes
 from radl_jax.data.corruption import generated_texture, occlude
 from radl_jax.data.databases import common
 from radl_jax.data.databases.common import Database
-from radl_jax.data.images import PathLike, Size
+from radl_jax.data.images import PathLike
 from radl_jax.data.splits import Split
+from radl_jax.faces import Size
 
 LAYOUT = common.Layout(
     "Extended Yale B", r"yaleB(\d\d)_P00(A[+-]\d{3}E[+-]\d\d)", "yaleB01/yaleB01_P00A+000E+00.pgm"

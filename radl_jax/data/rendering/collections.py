@@ -7,11 +7,10 @@ import numpy as np
 from radl_jax.data.alignment import Eyes, crop_eyes
 from radl_jax.data.databases import ar, cas_peal, multi_pie, yaleb
 from radl_jax.data.databases.common import Database
-from radl_jax.data.images import Size
 from radl_jax.data.rendering.heads import draw_heads, drifted
 from radl_jax.data.rendering.studio import Shot, photograph
 from radl_jax.data.splits import Split, external_from_people
-from radl_jax.faces import Faces
+from radl_jax.faces import Faces, Size
 
 _SESSION_DRIFT = 0.55
 _FRONT, _LEFT, _RIGHT = (0, 15, 0.55), (-65, 10, 0.8), (65, 10, 0.8)

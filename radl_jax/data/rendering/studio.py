@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from radl_jax.data.alignment import Eyes
-from radl_jax.data.images import Size, as_bytes
+from radl_jax.data.images import as_bytes
 from radl_jax.data.rendering.heads import Heads, drifted, inside, surface
+from radl_jax.faces import Size
 
 _PIXELS_A_BATCH = 160_000  # Small enough to stay in the processor's cache.
 

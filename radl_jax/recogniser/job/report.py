@@ -9,8 +9,8 @@ import numpy as np
 
 from radl_jax import output
 from radl_jax.evaluation import pages
+from radl_jax.output import Row
 from radl_jax.recogniser.job import tables
-from radl_jax.recogniser.job.tables import Row
 from radl_jax.recogniser.model import Model
 
 _HEIGHT = 96

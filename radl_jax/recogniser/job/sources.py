@@ -11,8 +11,8 @@ import numpy as np
 from radl_jax import data
 from radl_jax.data.alignment import Eyes
 from radl_jax.data.folders import person_name
+from radl_jax.faces import Size
 from radl_jax.recogniser import inputs
-from radl_jax.recogniser.inputs import Size
 from radl_jax.recogniser.job.request import Request
 
 _ALIGNED_SIZE = (165, 120)

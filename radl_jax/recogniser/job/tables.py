@@ -1,13 +1,11 @@
 """The answers as rows, their summary, and both as text."""
 
 import collections
-from typing import Any
 
 from radl_jax import output
+from radl_jax.output import Row
 from radl_jax.recogniser.model import Model
 from radl_jax.recogniser.prediction import RUNNERS_UP, Match
-
-Row = dict[str, Any]
 
 _RUNNERS_UP = [f"runner_up_{place + 1}" for place in range(RUNNERS_UP)]
 _COLUMNS = ("file", "label", "score", *_RUNNERS_UP, "occluded", "status", "reason", "truth")
