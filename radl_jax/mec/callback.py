@@ -1,4 +1,4 @@
-"""The exact graph cut, by a callback into PyMaxflow (Boykov and Kolmogorov, PAMI 2004)."""
+"""The exact graph cut, by a callback to the host."""
 
 import functools
 import threading
@@ -11,33 +11,18 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from radl_jax.arrays import check_shape, floating
+from radl_jax.mec.min_cut import min_cuts
 
 # PyMaxflow holds the GIL. Batches that shared it would all cut together and all solve together;
 # taking turns lets one solve while the next cuts.
 _ONE_BATCH_AT_A_TIME = threading.Lock()
 _PIECE_BYTES = 100_000
-_RIGHT_AND_DOWN = np.array([[0, 0, 0], [0, 0, 1], [0, 1, 0]])
-
-
-def cut_one(costs: np.ndarray, coupling: float) -> np.ndarray:
-    """One cut in NumPy. Where no cost is negative, or the input is not fit, no graph is built."""
-    if not (np.isfinite(costs).all() and 0 <= coupling < np.inf and (costs < 0).any()):
-        return np.zeros(costs.shape, bool)
-    import maxflow
-
-    graph = maxflow.GraphFloat(costs.size, 2 * costs.size)
-    nodes = graph.add_grid_nodes(costs.shape)
-    graph.add_grid_edges(nodes, coupling, _RIGHT_AND_DOWN, symmetric=True)
-    graph.add_grid_tedges(nodes, np.maximum(costs, 0), np.maximum(-costs, 0))
-    graph.maxflow()
-    return graph.get_grid_segments(nodes)
 
 
 def _cut_batch(couplings: np.ndarray, *pieces: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    grids = np.concatenate([np.asarray(piece, float) for piece in pieces]).reshape(shape)
+    grids = np.concatenate([np.asarray(piece) for piece in pieces]).reshape(shape)
     with _ONE_BATCH_AT_A_TIME:
-        masks = list(map(cut_one, grids, np.asarray(couplings, float)))
-    return np.array(masks, bool).reshape(shape)
+        return min_cuts(grids, np.asarray(couplings))
 
 
 @functools.cache

@@ -28,6 +28,15 @@ def test_the_energy_is_that_of_brute_force(cut):
         assert mec.cut_energy(mask, jnp.asarray(cost), coupling) == pytest.approx(least, abs=1e-5)
 
 
+@pytest.mark.parametrize("shape", [(1, 1), (1, 9), (9, 1), (17, 23)])
+def test_among_tied_masks_it_takes_the_smallest(shape):
+    rng = np.random.default_rng(3)
+    costs, couplings = rng.integers(-3, 4, (70, *shape)), rng.integers(0, 3, 70)
+    # A little more for each pixel breaks every tie, and changes no other choice.
+    smallest = [oracles.cut(c + 2**-10, k) for c, k in zip(costs, couplings, strict=True)]
+    np.testing.assert_array_equal(jax.vmap(mec.maxflow_cut)(costs, couplings), smallest)
+
+
 def test_the_cut_maximises_eq_15():
     error = np.random.default_rng(1).uniform(0.1, 0.7, size=(3, 4))
     s = np.where(MASKS, 1, -1)
