@@ -7,19 +7,28 @@ import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from radl_jax import data
-from radl_jax.benchmark.case import Row
 from radl_jax.benchmark.inputs import Inputs
+from radl_jax.output import Row
+
+_MEGABYTE = 2**20 if sys.platform == "darwin" else 2**10  # in the units of `ru_maxrss`
 
 
-def megabytes(max_rss: int) -> float:
-    """A peak from `getrusage`, which macOS gives in bytes and Linux in kibibytes."""
-    return max_rss / 2 ** (20 if sys.platform == "darwin" else 10)
+class _Run(NamedTuple):
+    seconds: float
+    compiling: float
+    peak_mb: float
 
 
-def _run(binary: str, flags: list[str], folder: Path) -> tuple[float, float, float | None]:
-    """The seconds, the peak megabytes and, if the binary reports them, its seconds compiling."""
+def _compile_seconds(results: Row) -> float:
+    """What a binary says that it spent compiling, in all or row by row."""
+    parts = [results] if "compile_seconds" in results else results["rows"]
+    return sum(part["compile_seconds"] for part in parts)
+
+
+def _run(binary: str, flags: list[str], folder: Path) -> _Run:
     command = [sys.executable, "-m", f"experiments.{binary}", f"--out_dir={folder}", "--overwrite"]
     environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": str(folder / "cache")}
     began = time.perf_counter()
@@ -32,9 +41,21 @@ def _run(binary: str, flags: list[str], folder: Path) -> tuple[float, float, flo
     seconds = time.perf_counter() - began
     if status:
         raise ValueError(f"experiments.{binary} failed: {complaint.splitlines()[-1:]}")
-    rows = json.loads((folder / "results.json").read_bytes()).get("rows", [])
-    timed = [row["compile_seconds"] for row in rows if "compile_seconds" in row]
-    return seconds, megabytes(usage.ru_maxrss), sum(timed) if timed else None
+    results = json.loads((folder / "results.json").read_bytes())
+    return _Run(seconds, _compile_seconds(results), usage.ru_maxrss / _MEGABYTE)
+
+
+def twice(binary: str, flags: list[str], folder: Path) -> Row:
+    """The figures of two runs that share a cache. `peak_mb` is the larger of their peaks."""
+    cold, warm = (_run(binary, flags, folder) for _ in range(2))
+    return {
+        "cold_seconds": cold.seconds,
+        "cold_compile_seconds": cold.compiling,
+        "warm_seconds": warm.seconds,
+        "warm_compile_seconds": warm.compiling,
+        "warm_compile_percent": 100 * warm.compiling / warm.seconds,
+        "peak_mb": max(cold.peak_mb, warm.peak_mb),
+    }
 
 
 def whole_processes(inputs: Inputs) -> Iterator[Row]:
@@ -57,13 +78,7 @@ def whole_processes(inputs: Inputs) -> Iterator[Row]:
             [f"--gallery={people}", f"--probes={people}"],
         ),
     ):
-        folder = inputs.workers.folder / binary
-        (cold, peak, _), (warm, _, compiling) = (_run(binary, flags, folder) for _ in range(2))
-        yield {
-            "case": binary,
-            "inputs": about,
-            "cold_seconds": cold,
-            "warm_seconds": warm,
-            "warm_compile_seconds": compiling,
-            "peak_mb": peak,
-        }
+        print(f"timing {binary} ({about})", file=sys.stderr)
+        yield {"case": binary, "inputs": about} | twice(
+            binary, flags, inputs.workers.folder / binary
+        )

@@ -1,23 +1,19 @@
-"""One comparison, and how it is timed."""
+"""One comparison, and the ways in which its two sides are called."""
 
-import functools
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
-from radl_jax.arrays import dot
-from radl_jax.evaluation.timing import Stopwatch
+from radl_jax import batching
+from radl_jax.benchmark.workers import Workers
 
-Row = dict[str, Any]
-_ENOUGH_SECONDS = 3.0
+Work = Callable[[], Any]
 
 
 class Case(NamedTuple):
-    """Our way and a peer's way of doing the same work.
+    """Our way and the peers' ways of doing the same work.
 
     Attributes:
         name: What is timed.
@@ -25,68 +21,55 @@ class Case(NamedTuple):
         items: The probes, images or problems in one call.
         ours: Does the work.
         flops: The arithmetic that one item cannot do without.
-        peer_name: The libraries under `peer`.
-        peer: Does the same work on all cores, or only its first `peer_count` items.
-        peer_count: For a peer that would take too long over all of them.
-        compare: Says in a few words how the two results agree, or how good ours is.
+        compare: Says in a few words how our result and the peer's agree, or how good ours is.
+        peers: Each does the same work, and goes by its libraries' names. The fastest counts.
+        peer_count: For peers that would take too long over all items: they do the first so many.
+        on_cpu: Gives the labels of our own run on a CPU, to check an accelerator's.
     """
 
     name: str
     inputs: str
     items: int
-    ours: Callable[[], Any]
+    ours: Work
     flops: float
-    peer_name: str | None = None
-    peer: Callable[[], Any] | None = None
+    compare: Callable[[Any, Any], str]
+    peers: Mapping[str, Work] = {}
     peer_count: int | None = None
-    compare: Callable[[Any, Any], str] | None = None
+    on_cpu: Work | None = None
 
 
-def _best(work: Callable[[], Any], repeats: int) -> tuple[float, Any]:
-    """The shortest of `repeats` runs, or of fewer once they have taken a few seconds."""
-    times: list[float] = []
-    while len(times) < repeats and sum(times) < _ENOUGH_SECONDS:
-        began = time.perf_counter()
-        result = jax.block_until_ready(work())
-        times.append(time.perf_counter() - began)
-    return min(times), result
+def batched(function: Callable[..., Any], samples: Any, *shared: Any, **size: int) -> Work:
+    """Through `batching.batches`, as the binaries and the recogniser run."""
+    return lambda: batching.concatenate(batching.batches(function, samples, *shared, **size))
 
 
-@functools.cache
-def product_rate() -> float:
-    """The floating-point operations a second of a large matrix product on all local devices."""
-    side = 2048 if jax.default_backend() == "cpu" else 8192
-    square, matrix = jax.jit(lambda x: dot(x, x)), jnp.ones((side, side), jnp.float32)
-    rate = 2 * side**3 / _best(lambda: square(matrix), 8)[0]
-    return rate if jax.default_backend() == "cpu" else rate * jax.local_device_count()
+def vmapped(function: Callable[..., Any], samples: tuple[Any, ...], *shared: Any) -> Work:
+    """Through a user's own `jit` and `vmap`, all samples at once."""
+    mapped = jax.jit(jax.vmap(function, (0,) * len(samples) + (None,) * len(shared)))
+    samples = jax.device_put(samples)
+    return lambda: np.asarray(mapped(*samples, *shared))
 
 
-def measure(case: Case, repeats: int) -> Row:
-    """Times both sides, in milliseconds an item. Our first call compiles, and is timed apart."""
-    watch = Stopwatch()
-    with watch.timing():
-        jax.block_until_ready(case.ours())
-    seconds, ours = _best(case.ours, repeats)
-    row: Row = {
-        "case": case.name,
-        "inputs": case.inputs,
-        "count": case.items,
-        "ms": 1e3 * seconds / case.items,
-        "floor_ms": 1e3 * case.flops / product_rate(),
-        "compile_seconds": watch.compiling,
+def singly(function: Callable[..., Any], samples: Any, *shared: Any) -> Work:
+    """Through a user's own `jit`, waiting for each sample's result before the next."""
+    one = jax.jit(function)
+    return lambda: [np.asarray(one(sample, *shared)) for sample in samples]
+
+
+def in_turn(
+    workers: Workers, libraries: str, peer: Callable[..., Any], samples: Any, *shared: Any
+) -> dict[str, Work]:
+    """A peer that takes one sample after another, with every core for its libraries or with one."""
+    return {
+        libraries: lambda: np.asarray(peer(samples, *shared)),
+        f"{libraries}, one thread": workers.ready(peer, (samples,), *shared, cores=1),
     }
-    theirs = None
-    if case.peer:
-        seconds, theirs = _best(case.peer, repeats + 1)
-        peer_ms = 1e3 * seconds / (case.peer_count or case.items)
-        row |= {"peer": case.peer_name, "peer_ms": peer_ms, "speedup": peer_ms / row["ms"]}
-    return row | ({"check": case.compare(ours, theirs)} if case.compare else {})
 
 
 def labels_against(truth: Any) -> Callable[[Any, Any], str]:
     """A comparison of our labels with the truth, and with the peer's where there are any."""
 
-    def compare(ours: np.ndarray, theirs: np.ndarray | None) -> str:
+    def compare(ours: Any, theirs: np.ndarray | None) -> str:
         right = f"{100 * np.mean(ours == truth[: len(ours)]):.1f}% right"
         if theirs is None:
             return right

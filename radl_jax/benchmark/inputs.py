@@ -3,31 +3,54 @@
 import dataclasses
 import functools
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 
-from radl_jax import data, methods
+from radl_jax import batching, data, methods
+from radl_jax.benchmark.case import Work
 from radl_jax.benchmark.workers import Workers
 from radl_jax.faces import External, Faces
 
 ON_YALEB = ("mec", "mec_no_support", "igo_pca", "cesr", "ssec")
+SMALL = (38, 28)
+"""The size of AR's pixel features."""
 
 
-def train(method: methods.Method, split: data.Split, **wishes: Any) -> tuple[methods.Settings, Any]:
-    """The method's settings and model for a split."""
+class Trained(NamedTuple):
+    """A method with its settings and its model of a gallery."""
+
+    method: methods.Method
+    settings: methods.Settings
+    model: Any
+
+    def describe(self, faces: Faces) -> Faces:
+        return faces._replace(samples=methods.describe(self.method, faces.samples, self.settings))
+
+    def recognise(self, faces: Faces) -> np.ndarray:
+        """Our labels for these images."""
+        probes = np.asarray(self.describe(faces).samples)
+        decisions = methods.predict(self.method, self.model, probes, self.settings)
+        return batching.concatenate(decision.label for decision in decisions)
+
+
+def train(name: str, split: data.Split, **wishes: Any) -> Trained:
+    """Learns from the split's external faces, and enrols its gallery."""
+    method = methods.find(name)
     settings = methods.settle(method, num_classes=len(split.names), **wishes)
-
-    def described(faces: Faces) -> Faces:
-        return faces._replace(samples=methods.describe(method, faces.samples, settings))
-
-    gallery, external = described(split.gallery), split.external
+    describe = Trained(method, settings, None).describe
+    gallery, external = describe(split.gallery), split.external
     if external and method.learn:
         external = External(
-            described(external.gallery), described(external.probes), external.variations
+            describe(external.gallery), describe(external.probes), external.variations
         )
     learned = methods.learn(method, external, gallery, settings)
-    return settings, methods.enrol(method, gallery, learned, settings)
+    return Trained(method, settings, methods.enrol(method, gallery, learned, settings))
+
+
+def _from_scratch(name: str, split: data.Split, **wishes: Any) -> np.ndarray:
+    return train(name, split, **wishes).recognise(split.probes)
 
 
 @dataclasses.dataclass
@@ -42,7 +65,7 @@ class Inputs:
     max_probes: int
     seed: int
     workers: Workers
-    _models: dict[tuple[str, str | None], Any] = dataclasses.field(default_factory=dict)
+    _models: dict[tuple[str, str | None], Trained] = dataclasses.field(default_factory=dict)
 
     @functools.cached_property
     def ar(self) -> data.Split:
@@ -58,26 +81,28 @@ class Inputs:
         split = data.yaleb_occlusion(database, subset=4, level=60, seed=self.seed)
         return data.sample_probes(split, min(self.max_probes, 512), self.seed)
 
-    def described(self, kind: str, faces: Faces) -> Faces:
-        """The faces as vectors of these features."""
-        method = methods.Method(classify=methods.find("src").classify)
-        vectors = methods.describe(method, faces.samples, methods.Settings(features=kind))
-        return faces._replace(samples=vectors)
+    @functools.cached_property
+    def accelerated(self) -> bool:
+        return jax.default_backend() != "cpu"
 
-    def external_features(self) -> tuple[Any, Any]:
-        """AR's Y_e and D_e as `gabor_sqrt` features."""
-        assert self.ar.external
-        gallery, probes = (self.described("gabor_sqrt", faces) for faces in self.ar.external[:2])
-        return probes, gallery
+    @property
+    def few(self) -> int:
+        """The probes of a slow case: one batch for each core or device."""
+        return min(self.max_probes, batching.chunk_size() // 2)
 
-    def trained(self, name: str, kind: str | None = None) -> tuple[Any, np.ndarray]:
-        """A method's model, and the described probes, on its paper's database."""
+    def trained(self, name: str, kind: str | None = None) -> Trained:
+        """A method on its paper's database, with this kind of features."""
         if (name, kind) not in self._models:
-            method, split = methods.find(name), self.yaleb if name in ON_YALEB else self.ar
-            size = (38, 28) if kind == "pixel" else None
-            settings, model = train(method, split, features=kind, size=size, seed=self.seed)
-            self._models[name, kind] = (
-                model,
-                methods.describe(method, split.probes.samples, settings),
-            )
+            self._models[name, kind] = self._training(train, name, kind)()
         return self._models[name, kind]
+
+    def on_cpu(self, name: str, kind: str | None = None) -> Work | None:
+        """Beside an accelerator: that method's labels, from features to learning all on the CPU."""
+        work = self._training(_from_scratch, name, kind)
+        once = functools.cache(lambda: self.workers.pool.submit(work).result())
+        return once if self.accelerated else None
+
+    def _training(self, function: Any, name: str, kind: str | None) -> Work:
+        split = self.yaleb if name in ON_YALEB else self.ar
+        size = SMALL if kind == "pixel" else None
+        return functools.partial(function, name, split, features=kind, size=size, seed=self.seed)

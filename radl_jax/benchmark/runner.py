@@ -1,8 +1,6 @@
 """Running the benchmark's parts, and writing its tables."""
 
 import importlib.util
-import resource
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -10,22 +8,24 @@ from typing import Any
 import jax
 
 from radl_jax import output
-from radl_jax.benchmark import algorithms, binaries, case, recognisers
-from radl_jax.benchmark.case import Row
+from radl_jax.benchmark import algorithms, binaries, feature_maps, recognisers, sizes, solvers
 from radl_jax.benchmark.inputs import Inputs
+from radl_jax.benchmark.measuring import measure, product_rate
 from radl_jax.benchmark.workers import workers
 from radl_jax.data.databases.common import SYNTHETIC_NOTE
 from radl_jax.evaluation import pages, tables
+from radl_jax.output import Row
 
 FILES = ("results.json", "report.html")
 _CASES = {
-    "solvers": algorithms.solvers,
+    "solvers": solvers.cases,
     "algorithm1": algorithms.algorithm_1,
     "algorithm2": algorithms.algorithm_2,
     "mec": algorithms.mec_algorithm,
-    "features": algorithms.feature_maps,
-    "methods": recognisers.every_method,
-    "scale": recognisers.large_galleries,
+    "features": feature_maps.cases,
+    "methods": recognisers.cases,
+    "sizes": sizes.cases,
+    "scale": sizes.large_galleries,
 }
 PARTS = ("binaries", *_CASES)
 
@@ -43,14 +43,23 @@ def _table(rows: Sequence[Row]) -> list[list[str]]:
 def _rows(part: str, inputs: Inputs, repeats: int) -> list[Row]:
     if part == "binaries":
         return list(binaries.whole_processes(inputs))
-    rows = []
-    for one in _CASES[part](inputs):
-        print(f"timing {one.name} ({one.inputs})", file=sys.stderr)
-        row = case.measure(one, repeats)
-        peak = binaries.megabytes(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
-        rows.append(row | {"peak_mb": peak})
     jax.clear_caches()  # so that each part pays for its own compiling
-    return rows
+    rows = measure(_CASES[part](inputs), repeats)
+    return list(sizes.with_growth(rows) if part == "scale" else rows)
+
+
+def _require_peers() -> None:
+    for name in ("spams", "cv2", "threadpoolctl"):
+        if not importlib.util.find_spec(name):
+            raise ValueError(f'the peers are not installed ({name}): pip install ".[peers]"')
+
+
+def _notice(folders: dict[str, Path | None]) -> str:
+    """A warning that names the databases that are rendered, if any is."""
+    rendered = [
+        name for name, path in folders.items() if path is None or (path / SYNTHETIC_NOTE).exists()
+    ]
+    return f"SYNTHETIC: rendered faces stand in for {' and '.join(rendered)}." if rendered else ""
 
 
 def run(
@@ -65,25 +74,17 @@ def run(
     flags: Row,
 ) -> Row:
     """Runs these parts, prints their tables as they come, and returns what `results.json` holds."""
-    missing = [
-        name for name in ("spams", "cv2", "threadpoolctl") if not importlib.util.find_spec(name)
-    ]
-    if missing and set(parts) - {"binaries", "scale"}:
-        raise ValueError(f'the peers are not installed ({missing[0]}): pip install ".[peers]"')
-    rendered = [
-        name
-        for name, path in (("AR", ar_dir), ("Yale B", yaleb_dir))
-        if path is None or (path / SYNTHETIC_NOTE).exists()
-    ]
-    notice = f"SYNTHETIC: rendered faces stand in for {' and '.join(rendered)}." if rendered else ""
+    if set(parts) - {"binaries", "scale"}:
+        _require_peers()
+    notice = _notice({"AR": ar_dir, "Yale B": yaleb_dir})
     found: dict[str, list[Row]] = {}
     with workers() as pool:
         inputs = Inputs(ar_dir, yaleb_dir, max_probes, seed, pool)
         for part in sorted(parts, key=PARTS.index):
             found[part] = _rows(part, inputs, repeats)
             print(part, *tables.aligned(_table(found[part])), "", sep="\n", flush=True)
-    results = {"synthetic": bool(rendered), "flags": flags, **output.environment()}
-    results["product_gflops"] = case.product_rate() / 1e9
+    results = {"synthetic": bool(notice), "flags": flags, **output.environment()}
+    results["product_gflops"] = product_rate() / 1e9
     shown = {part: _table(rows) for part, rows in found.items()}
     page = pages.render("benchmark.html", title="Speed", notice=notice, tables=shown, about=results)
     results["rows"] = [{"part": part, **row} for part, rows in found.items() for row in rows]

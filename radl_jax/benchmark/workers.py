@@ -1,6 +1,7 @@
 """One single-threaded process a core, which is how the peers use all cores best."""
 
 import contextlib
+import dataclasses
 import functools
 import multiprocessing
 import os
@@ -10,21 +11,33 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 
 CORES = os.cpu_count() or 1
 
 
-class Rows(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class _Shared:
     """Rows of an array in a file that every worker maps, so that no timed call copies them."""
 
     path: Path
-    rows: slice
+    rows: range
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, rows: slice) -> "_Shared":
+        return _Shared(self.path, self.rows[rows])
 
 
-def _one_thread() -> None:
+def _start() -> None:
+    """Keeps a worker off any accelerator, and its libraries to one thread."""
+    import cv2
     import threadpoolctl
 
+    jax.config.update("jax_platforms", "cpu")
+    cv2.setNumThreads(1)
     threadpoolctl.threadpool_limits(1)
 
 
@@ -33,10 +46,11 @@ def _mapped(path: Path) -> np.ndarray:
     return np.asarray(np.load(path, mmap_mode="r"))
 
 
-def call(function: Callable[..., Any], *arguments: Any) -> np.ndarray:
-    """The function of these arguments, with shared rows as arrays."""
-    loaded = (_mapped(x.path)[x.rows] if isinstance(x, Rows) else x for x in arguments)
-    return np.asarray(function(*loaded))
+def _call(function: Callable[..., Any], *arguments: Any) -> np.ndarray:
+    def load(x: Any) -> Any:
+        return _mapped(x.path)[x.rows.start : x.rows.stop] if isinstance(x, _Shared) else x
+
+    return np.asarray(function(*jax.tree.map(load, arguments)))
 
 
 class Workers(NamedTuple):
@@ -45,36 +59,38 @@ class Workers(NamedTuple):
     pool: ProcessPoolExecutor
     folder: Path
 
-    def share(self, array: Any) -> Rows:
-        """Writes the array where the workers can map it."""
-        with tempfile.NamedTemporaryFile(dir=self.folder, suffix=".npy", delete=False) as file:
-            np.save(file, np.ascontiguousarray(array))
-        return Rows(Path(file.name), slice(0, len(array)))
-
     def spread(
-        self, function: Callable[..., Any], samples: Sequence[Any], *shared: Any
+        self, function: Callable[..., Any], samples: Sequence[Any], *shared: Any, cores: int = CORES
     ) -> np.ndarray:
         """`function(*samples, *shared)`, with an equal share of the samples on each core."""
-        count = samples[0].rows.stop if isinstance(samples[0], Rows) else len(samples[0])
-        edges = np.unique(np.linspace(0, count, CORES + 1).astype(int))
+        edges = np.unique(np.linspace(0, len(samples[0]), cores + 1).astype(int))
         futures = [
-            self.pool.submit(
-                call,
-                function,
-                *(x._replace(rows=rows) if isinstance(x, Rows) else x[rows] for x in samples),
-                *shared,
-            )
+            self.pool.submit(_call, function, *(x[rows] for x in samples), *shared)
             for rows in map(slice, edges[:-1], edges[1:])
         ]
         return np.concatenate([future.result() for future in futures])
 
+    def ready(
+        self, function: Callable[..., Any], samples: Sequence[Any], *shared: Any, cores: int = CORES
+    ) -> Callable[[], np.ndarray]:
+        """`spread` as a call to time. The arrays among the arguments go to their files now."""
+        arguments = jax.tree.map(self._share, (samples, *shared))
+        return functools.partial(self.spread, function, *arguments, cores=cores)
+
+    def _share(self, x: Any) -> Any:
+        if not isinstance(x, np.ndarray | jax.Array):
+            return x
+        with tempfile.NamedTemporaryFile(dir=self.folder, suffix=".npy", delete=False) as file:
+            np.save(file, np.asarray(x))
+        return _Shared(Path(file.name), range(len(x)))
+
 
 @contextlib.contextmanager
 def workers() -> Iterator[Workers]:
-    """Workers for the length of a block."""
+    """Workers for the length of a block. They start when they are first given work."""
     fresh = multiprocessing.get_context("spawn")  # forking a process that runs JAX can deadlock
     with (
         tempfile.TemporaryDirectory() as folder,
-        ProcessPoolExecutor(CORES, fresh, _one_thread) as pool,
+        ProcessPoolExecutor(CORES, fresh, _start) as pool,
     ):
         yield Workers(pool, Path(folder))

@@ -1,17 +1,20 @@
 """A speed-up means nothing unless the peer does the same work."""
 
-import json
-
+import jax
 import numpy as np
 import pytest
 
-from experiments import benchmark, common
-from radl_jax import data
-from radl_jax.benchmark import peers
+from radl_jax import data, features, methods
+from radl_jax.baselines import ssec
+from radl_jax.benchmark.feature_maps import MAPS
+from radl_jax.benchmark.peers import coding, learning, occlusion, recognisers, solvers, unified
+from radl_jax.benchmark.peers import features as peer_features
+from radl_jax.faces import Faces
 from tests import oracles
 
 pytest.importorskip("spams")
 pytest.importorskip("cv2")
+pytestmark = pytest.mark.usefixtures("quick_compiling")
 
 
 @pytest.fixture(scope="module")
@@ -27,17 +30,18 @@ def vectors(images):
 def test_the_peers_solve_exactly(faces, lam):
     atoms, signals = vectors(faces.gallery.samples), vectors(faces.probes.samples)
     weights = np.random.default_rng(0).random(signals.shape, np.float32)
-    for y, w, x in zip(signals, weights, peers.solve(signals, weights, atoms, lam), strict=True):
+    codes = solvers.solve(signals, weights, solvers.prepare(atoms), lam)
+    for y, w, x in zip(signals, weights, codes, strict=True):
         assert oracles.excess(atoms, y, w, lam or 0, x, nonnegative=lam is None) < 1e-4
 
 
-def test_the_peers_follow_the_papers(faces, tmp_path):
-    (gallery, labels), probes = faces.gallery, np.float32(faces.probes.samples)
+def test_the_peers_follow_radl(faces, tmp_path):
+    gallery, labels = vectors(faces.gallery.samples), faces.gallery.labels
     outside, subjects = vectors(faces.external.probes.samples), faces.external.probes.labels
     references, owners = vectors(faces.external.gallery.samples), faces.external.gallery.labels
     initial = np.float32(oracles.unit(outside[3:6] - outside[0]))
 
-    learned = peers.learn(
+    learned = learning.learn(
         lambda function, samples, *shared: function(*samples, *shared),
         tmp_path / "scratch.npy",
         outside,
@@ -47,23 +51,69 @@ def test_the_peers_follow_the_papers(faces, tmp_path):
     expected = oracles.radl_learn(outside, subjects, references, owners, initial, 1e-4, 1, 0.8, 20)
     assert np.sum(learned * expected, axis=1).min() > 0.999
 
-    found = peers.radl(vectors(probes), np.vstack([vectors(gallery), learned]), labels, 1e-4, 0.8)
-    paper = [oracles.radl_classify(y, vectors(gallery), labels, learned) for y in vectors(probes)]
+    probes, dictionary = vectors(faces.probes.samples), solvers.prepare([*gallery, *learned])
+    paper = [oracles.radl_classify(y, gallery, labels, learned) for y in probes]
+    found = coding.radl(probes, dictionary, labels, 1e-4, 0.8)
     assert found == [residuals.argmin() for residuals, _, _ in paper]
 
-    images, atoms = np.float32(gallery), peers.igo(np.float32(gallery))
-    smoothness = 2 * np.sqrt(24 * 18 / 8064)
+
+@pytest.mark.parametrize("name", sorted(set(MAPS) - {"gabor_sqrt"}))
+def test_a_peers_features_are_ours(name):
+    image = np.float32(data.render_people(1, size=(57, 42), external=0).probes.samples[0])
+    ours, theirs = np.ravel(jax.jit(MAPS[name].ours)(image)), MAPS[name].peer(image).ravel()
+    tolerance = 0.03 if name == "pixel" else 1e-4  # OpenCV has a filter of its own
+    assert np.linalg.norm(ours - theirs) < tolerance * np.linalg.norm(ours)
+
+
+def test_every_named_feature_has_a_case_and_a_peer():
+    assert set(features.BY_NAME) == set(peer_features.BY_NAME) <= set(MAPS)
+
+
+def both_sides(name, faces, probes):
+    """Our class residuals, the peer, and the peer's labels."""
+    method = methods.find(name)
+    settings = methods.settle(method, num_classes=len(faces.names), features="pixel")
+    describe = jax.jit(jax.vmap(lambda image: method.describe(image, settings)))
+    gallery = Faces(describe(np.float32(faces.gallery.samples)), faces.gallery.labels)
+    outside = vectors(faces.external.probes.samples)
+    learned = {"atoms": solvers.unit(outside[1:13] - outside[0])} if method.needs_external else {}
+    model = methods.enrol(method, gallery, learned, settings)
+    classify = jax.jit(lambda probe: method.classify(model, probe, settings).class_residuals)
+    peer = recognisers.peer_of(name, model, settings)
+    ours = np.array([classify(probe) for probe in describe(probes)])
+    return ours, peer, recognisers.recognise(probes, peer, settings.size)
+
+
+@pytest.fixture(scope="module")
+def probes(faces):
+    """So much is hidden that many get a wrong label, and a peer must make the same mistakes."""
+    return data.occlude(faces.probes.samples, data.generated_texture(), level=40)[0]
+
+
+@pytest.mark.parametrize("name", ["svdl", "src_identity", "pcrc", "mec_no_support", "ssec"])
+def test_a_peer_gives_our_labels(name, faces, probes, monkeypatch):
+    monkeypatch.setattr(ssec, "_ROUGH", 1e-6)  # a rough solve can lead to another support
+    ours, _, labels = both_sides(name, faces, probes)
+    np.testing.assert_array_equal(labels, ours.argmin(axis=1))
+
+
+def test_the_peer_of_esrc_is_one_round_of_least_squares(faces, probes):
+    gallery, labels = vectors(faces.gallery.samples), faces.gallery.labels
+    atoms = np.vstack([gallery, vectors(faces.external.probes.samples[:12])])
+    dictionary, signals = solvers.prepare(atoms), vectors(probes)
+    once = coding.radl(signals, dictionary, labels, 1e-3, 0, lambda e, tau: np.ones_like(e))
+    np.testing.assert_array_equal(coding.src(signals, dictionary, labels, 1e-3), once)
+
+
+def test_the_peer_follows_mec(faces, probes):
+    images, labels = np.float32(faces.gallery.samples), faces.gallery.labels
+    atoms, smoothness = np.array([*map(peer_features.igo, images)]), 2 * np.sqrt(24 * 18 / 8064)
     paper = [oracles.mec_classify(p, images, np.float64(atoms), labels, smoothness) for p in probes]
-    assert peers.mec(probes, images, atoms, atoms.T, labels) == [r.argmin() for r, _ in paper]
+    found = occlusion.mec(probes, solvers.prepare(atoms), labels, images, images.mean(axis=0))
+    assert found == [residuals.argmin() for residuals, _ in paper]
 
 
-def test_the_binary_writes_both_sides(tmp_path):
-    ar = data.write_database(data.render_ar(0, 10, size=(33, 24)), tmp_path / "ar")
-    flags = [f"--data_dir={ar}", f"--out_dir={tmp_path}", "--max_probes=16", "--repeats=1"]
-    common.parse(benchmark.FLAGS, [*flags, "--parts=algorithm2"])
-    benchmark.main()
-    results = json.loads((tmp_path / "results.json").read_text(encoding="utf-8"))
-    (row,) = results["rows"]
-    assert results["synthetic"] and row["peer"] == "SPAMS"
-    assert row["speedup"] == pytest.approx(row["peer_ms"] / row["ms"])
-    assert "Algorithm 2" in (tmp_path / "report.html").read_text(encoding="utf-8")
+def test_the_peer_of_unified_gives_our_scores(faces, probes):
+    ours, peer, labels = both_sides("unified", faces, probes)
+    np.testing.assert_allclose([unified.scores(x, *peer.model) for x in probes], -ours, atol=0.01)
+    np.testing.assert_array_equal(labels, ours.argmin(axis=1))
