@@ -1,7 +1,16 @@
 """Every recogniser behind one interface, and the functions that drive it."""
 
-from radl_jax.methods.interface import Learned, Method, Prediction, Settings
-from radl_jax.methods.pipeline import Decision, describe, enrol, learn, predict, settle, view
+from radl_jax.methods.interface import Learned, Method, Prediction, Settings, reading
+from radl_jax.methods.pipeline import (
+    Decision,
+    chunks,
+    describe,
+    enrol,
+    learn,
+    predict,
+    settle,
+    view,
+)
 from radl_jax.methods.registry import NAMES, find
 
 __all__ = [
@@ -11,11 +20,13 @@ __all__ = [
     "Method",
     "Prediction",
     "Settings",
+    "chunks",
     "describe",
     "enrol",
     "find",
     "learn",
     "predict",
+    "reading",
     "settle",
     "view",
 ]

@@ -11,7 +11,7 @@ import radl_jax.radl
 from radl_jax import residuals, sharding
 from radl_jax.arrays import divide, sqrt
 from radl_jax.faces import External, Faces
-from radl_jax.methods.interface import Learned, Method, Prediction, Settings, feature_maps
+from radl_jax.methods.interface import Learned, Method, Prediction, Settings, feature_maps, reading
 from radl_jax.residuals import Residual
 from radl_jax.solvers import Dictionary
 
@@ -23,9 +23,9 @@ class Model(NamedTuple):
     labels: Array
 
 
-def rows(faces: Faces) -> tuple[Array, Any]:
+def rows(faces: Faces) -> tuple[Any, Any]:
     """Described faces as one vector each, and their labels."""
-    return jnp.reshape(faces.samples, (len(faces.samples), -1)), faces.labels
+    return faces.samples.reshape(len(faces.samples), -1), faces.labels
 
 
 def draw_variations(external: External, gallery: Faces, settings: Settings) -> Learned:
@@ -55,6 +55,7 @@ def learn_variations(
     return {"atoms": found.auxiliary}
 
 
+@reading()
 def enrol(
     gallery: Faces, learned: Learned, settings: Settings, directions: int | None = None
 ) -> Model:
@@ -65,6 +66,7 @@ def enrol(
     )
 
 
+@reading("lam", "tau")
 def classify(model: Model, probe: Array, settings: Settings, **options: Any) -> Prediction:
     """Algorithm 1 under the settings, and under further options of `radl.classify`."""
     found = radl_jax.radl.classify(
@@ -90,6 +92,7 @@ def prominence(shares: Array, label: Array) -> Array:
     return divide(shares[label], jnp.abs(shares[label]) + 10 * others)
 
 
+@reading("lam", "tau")
 def _classify_from_mean_face(model: Model, probe: Array, settings: Settings) -> Prediction:
     weights = radl_jax.radl.mean_face_weights(
         probe.ravel(), model.dictionary.atoms, **settings.numbers("tau")
@@ -97,18 +100,22 @@ def _classify_from_mean_face(model: Model, probe: Array, settings: Settings) -> 
     return classify(model, probe, settings, initial_weights=weights)
 
 
+@reading("lam")
+def _classify_by_least_squares(model: Model, probe: Array, settings: Settings) -> Prediction:
+    return classify(model, probe, settings, residual=residuals.squared, max_rounds=1)
+
+
 coding_method = functools.partial(Method, describe=feature_maps, enrol=enrol)
-classify_by_least_squares = functools.partial(classify, residual=residuals.squared, max_rounds=1)
 
 _FEATURES = "gabor_sqrt"
 _RADL = Settings(features=_FEATURES, atoms=26, lam=1e-4, tau=0.8, eta=1.0)
 
 src = coding_method(
-    classify=classify_by_least_squares, defaults=Settings(features=_FEATURES, lam=1e-3)
+    classify=_classify_by_least_squares, defaults=Settings(features=_FEATURES, lam=1e-3)
 )
 esrc = coding_method(
     learn=draw_variations,
-    classify=classify_by_least_squares,
+    classify=_classify_by_least_squares,
     defaults=Settings(features=_FEATURES, atoms=26, lam=1e-3),
     needs_external=True,
 )

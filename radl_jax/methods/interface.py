@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 from jax import Array
@@ -11,6 +11,7 @@ from radl_jax import features
 from radl_jax.faces import External, Faces
 
 Learned = dict[str, Array]
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 def _static(default: Any = None) -> Any:
@@ -68,6 +69,29 @@ class Prediction(NamedTuple):
     score: Array | None = None
     converged: Array | bool = True
     occlusion: Array | None = None
+
+
+_READS: dict[Callable[..., Any], tuple[str, ...]] = {}
+
+
+def reading(*names: str) -> Callable[[F], F]:
+    """Declares that an `enrol` or a `classify` reads no settings but these and `num_classes`.
+
+    Methods and rows that share the function, and differ only in other settings, then share one
+    compiled program.
+    """
+
+    def declare(function: F) -> F:
+        _READS[function] = ("num_classes", *names)
+        return function
+
+    return declare
+
+
+def read_by(function: Callable[..., Any], settings: Settings) -> Settings:
+    """The settings that the function declared by `reading`; all, if it declared none."""
+    names = _READS.get(function, vars(settings))
+    return Settings(**{name: getattr(settings, name) for name in names})
 
 
 def feature_vector(image: Array, settings: Settings) -> Array:

@@ -11,7 +11,7 @@ from jax.typing import ArrayLike
 import radl_jax.mec
 from radl_jax import features, sharding
 from radl_jax.faces import Faces
-from radl_jax.methods.interface import Learned, Method, Prediction, Settings
+from radl_jax.methods.interface import Learned, Method, Prediction, Settings, reading
 
 Model = tuple[radl_jax.mec.Gallery, Array]
 
@@ -38,6 +38,7 @@ def faster_cut() -> str:
     return list(radl_jax.mec.CUTS)[np.argmin(times)]
 
 
+@reading()
 def _enrol(gallery: Faces, learned: Learned, settings: Settings) -> Model:
     return radl_jax.mec.prepare(gallery.samples), jnp.asarray(gallery.labels)
 

@@ -2,8 +2,9 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -14,9 +15,10 @@ from radl_jax import batching, sharding
 from radl_jax.arrays import divide
 from radl_jax.decisions import label_of
 from radl_jax.faces import External, Faces
-from radl_jax.methods.interface import Learned, Method, Settings
+from radl_jax.methods.interface import Learned, Method, Settings, read_by
 
 _ALWAYS_READ = ("size", "seed", "num_classes")
+T = TypeVar("T")
 
 
 class Decision(NamedTuple):
@@ -68,7 +70,7 @@ def learn(method: Method, external: External | None, gallery: Faces, settings: S
 
 def enrol(method: Method, gallery: Faces, learned: Learned, settings: Settings) -> Any:
     """The method's model of a described gallery."""
-    model = jax.jit(method.enrol)(gallery, learned, settings)
+    model = jax.jit(method.enrol)(gallery, learned, read_by(method.enrol, settings))
     return jax.block_until_ready(sharding.place(model, sharding.all_devices()))
 
 
@@ -76,7 +78,22 @@ def predict(
     method: Method, model: Any, probes: np.ndarray, settings: Settings
 ) -> Iterator[Decision]:
     """Classifies described probes, and yields the decisions a batch at a time."""
+    settings = read_by(method.classify, settings)
     return batching.batches(_deciding(method.classify), probes, model, settings)
+
+
+def chunks(items: Iterable[T]) -> Iterator[list[T]]:
+    """The items, as many at a time as are classified together.
+
+    A last item joins the chunk before it, since alone it would get a program of its own.
+    """
+    rest, size = iter(items), batching.chunk_size()
+    held = list(itertools.islice(rest, 2))
+    while len(held := held + list(itertools.islice(rest, size))) == size + 2:
+        yield held[:size]
+        held = held[size:]
+    if held:
+        yield held
 
 
 @functools.cache

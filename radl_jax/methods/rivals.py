@@ -12,13 +12,14 @@ from radl_jax.baselines.subspaces import cosine_distances
 from radl_jax.faces import External, Faces
 from radl_jax.methods import coding
 from radl_jax.methods.coding import coding_method, rows
-from radl_jax.methods.interface import Learned, Method, Prediction, Settings
+from radl_jax.methods.interface import Learned, Method, Prediction, Settings, reading
 from radl_jax.methods.occlusion import resized
 from radl_jax.solvers.dictionary import SPARSE_DIRECTIONS
 
 _FEATURES = coding.src.defaults.features
 
 
+@reading("lam")
 def _classify_with_errors(model: coding.Model, probe: Array, settings: Settings) -> Prediction:
     found = baselines.sparse_errors.classify(
         probe.ravel(), *model, num_classes=settings.num_classes, **settings.numbers("lam")
@@ -96,7 +97,9 @@ agl = Method(
 )
 
 
-_enrol_sparse = functools.partial(coding.enrol, directions=SPARSE_DIRECTIONS)
+@reading()
+def _enrol_sparse(gallery: Faces, learned: Learned, settings: Settings) -> coding.Model:
+    return coding.enrol(gallery, learned, settings, SPARSE_DIRECTIONS)
 
 
 def _classify_cesr(model: coding.Model, probe: Array, settings: Settings) -> Prediction:
