@@ -1,5 +1,6 @@
 """The containers in which labelled faces travel from the readers to the methods."""
 
+import hashlib
 from typing import NamedTuple
 
 import numpy as np
@@ -34,3 +35,9 @@ class External(NamedTuple):
     gallery: Faces
     probes: Faces
     variations: np.ndarray | None = None
+
+
+def fingerprints(images: np.ndarray | Array) -> list[bytes]:
+    """A digest of each image, by which it is known again in another stack."""
+    form = f"{images.dtype}{images.shape[1:]}".encode()
+    return [hashlib.sha256(form + image.tobytes()).digest()[:16] for image in np.asarray(images)]

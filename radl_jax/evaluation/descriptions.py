@@ -6,9 +6,8 @@ from collections.abc import Hashable, Iterable
 import numpy as np
 
 from radl_jax import methods
-from radl_jax.evaluation.planning import fingerprints
 from radl_jax.evaluation.timing import Stopwatch
-from radl_jax.faces import Faces
+from radl_jax.faces import Faces, fingerprints
 
 _BUDGET = 400 * 2**20
 

@@ -12,7 +12,7 @@ import jax
 import numpy as np
 
 from radl_jax import data, methods
-from radl_jax.faces import Size
+from radl_jax.faces import Size, fingerprints
 from radl_jax.methods.interface import feature_vector
 from radl_jax.output import Row
 
@@ -122,12 +122,6 @@ class Plan(NamedTuple):
 def combinations(axes: Axes) -> list[Row]:
     """Every choice of one value an axis. The last axis changes fastest."""
     return [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
-
-
-def fingerprints(images: Any) -> list[bytes]:
-    """A digest of each image, by which it is known again in another split."""
-    form = f"{images.dtype}{images.shape[1:]}".encode()
-    return [hashlib.sha256(form + image.tobytes()).digest()[:16] for image in np.asarray(images)]
 
 
 def split_for(experiment: Experiment, options: Options, condition: Row) -> data.Split:

@@ -2,19 +2,18 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple, TypeVar
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import jax
 import numpy as np
 
-from radl_jax import batching, methods
+from radl_jax import methods
 from radl_jax.recogniser import inputs
 from radl_jax.recogniser.inputs import Name
 from radl_jax.recogniser.model import Images, Model
 
 RUNNERS_UP = 2
-T = TypeVar("T")
 
 
 class Match(NamedTuple):
@@ -55,7 +54,7 @@ def predict(
     if threshold is not None and math.isnan(threshold):
         raise ValueError("`threshold` must be a number, got NaN")
     matches = []
-    for chunk in chunks(inputs.working_images("images", images, model.shape)):
+    for chunk in methods.chunks(inputs.working_images("images", images, model.shape)):
         defects = [inputs.defect(image) for image in chunk]
         decisions = _decisions(model, list(itertools.compress(chunk, (not d for d in defects))))
         for defect in defects:
@@ -65,13 +64,6 @@ def predict(
                 match = _match(model.names, next(decisions), threshold)
                 matches.append(match if maps else match._replace(occlusion=None))
     return matches
-
-
-def chunks(items: Iterable[T]) -> Iterator[list[T]]:
-    """The items, as many at a time as are classified together."""
-    rest = iter(items)
-    while chunk := list(itertools.islice(rest, batching.chunk_size())):
-        yield chunk
 
 
 def _decisions(model: Model, images: list[np.ndarray]) -> Iterator[methods.Decision]:

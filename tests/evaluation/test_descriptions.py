@@ -6,9 +6,8 @@ import pytest
 
 from radl_jax import methods
 from radl_jax.evaluation.descriptions import Descriptions
-from radl_jax.evaluation.planning import fingerprints
 from radl_jax.evaluation.timing import Stopwatch
-from radl_jax.faces import Faces
+from radl_jax.faces import Faces, fingerprints
 from tests.evaluation import toys
 
 

@@ -180,6 +180,17 @@ def test_other_proportions_are_flagged(crowd, capsys):
     assert "wide.png was stretched from 40x60 to 44x32" in capsys.readouterr().err
 
 
+def test_one_image_under_two_names_is_warned_of(capsys):
+    shutil.copy("gallery/007/1.png", "gallery/007/copy.png")
+    main("--gallery=gallery", "--save_model=m", QUICK)
+    assert "warning" not in capsys.readouterr().err
+    shutil.copytree("gallery/Zoë", "later/twin")
+    run("--model=m", "--gallery=later", "--probes=probes", QUICK)
+    warning = "the same image for Zoë and twin"
+    assert warning in capsys.readouterr().err
+    assert warning in Path("out/report.html").read_text(encoding="utf-8")
+
+
 def test_a_threshold_marks_strangers():
     shutil.rmtree("gallery/007")
     summary, rows = run(*BOTH, QUICK, "--threshold=0.5")

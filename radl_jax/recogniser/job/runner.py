@@ -26,6 +26,7 @@ def run(request: Request) -> None:
         saved = _saved_model(request)
         roles = sources.listed(request, aligned=bool(request.eyes or (saved and saved.aligned)))
         model, notes = _model(request, saved, roles)
+    notes += tables.shared_images(model) if "gallery" in roles else []
     print(tables.about(model))
     for note in notes:
         print(f"warning: {note}", file=sys.stderr)
@@ -79,7 +80,7 @@ def _matches(
     model: Model, entries: Iterable[Entry], threshold: float | None
 ) -> Iterator[tuple[Entry, np.ndarray | None, Match]]:
     """Each probe with its image, if it has a sound one, and its answer."""
-    for chunk in prediction.chunks(entries):
+    for chunk in methods.chunks(entries):
         images, reasons = {}, {}
         for index, entry in enumerate(chunk):
             try:

@@ -3,6 +3,7 @@
 import collections
 
 from radl_jax import output
+from radl_jax.faces import fingerprints
 from radl_jax.output import Row
 from radl_jax.recogniser.model import Model
 from radl_jax.recogniser.prediction import RUNNERS_UP, Match
@@ -56,6 +57,21 @@ def about(model: Model) -> str:
     return "The gallery has {} in {}, at {}x{}. The method is {}, {} external faces.".format(
         people, images, *model.shape, model.method, learning
     )
+
+
+def shared_images(model: Model) -> list[str]:
+    """A warning, if the gallery holds one image under several names. No score would show it."""
+    owners = collections.defaultdict(set)
+    for mark, label in zip(fingerprints(model.gallery.samples), model.gallery.labels, strict=True):
+        owners[mark].add(int(label))
+    groups = sorted({tuple(sorted(labels)) for labels in owners.values() if len(labels) > 1})
+    if not groups:
+        return []
+    names = " and ".join(str(model.names[label]) for label in groups[0])
+    more = f" So it is with {_counted(len(groups) - 1, 'more group')} of names." * (len(groups) > 1)
+    return [
+        f"The gallery has the same image for {names}: a probe may get any of these names.{more}"
+    ]
 
 
 def sentences(summary: Row) -> list[str]:
