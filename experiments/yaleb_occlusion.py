@@ -25,11 +25,17 @@ def main() -> None:
     occluder = data.read_image(FLAGS.occluder) if FLAGS.occluder else None
     yaleb = common.database(FLAGS, data.read_yaleb, data.render_yaleb)
     block = FLAGS.occluder.name if FLAGS.occluder else "a generated texture"
+    clean = functools.lru_cache(maxsize=1)(functools.partial(data.yaleb_subset, yaleb))
+
+    def split(size: tuple[int, int], subset: int, level: int) -> data.Split:
+        faces = clean(subset=subset, size=size)
+        return data.behind_blocks(faces, level=level, occluder=occluder, seed=FLAGS.seed)
+
     experiment = evaluation.Experiment(
         title="Extended Yale B, behind a block",
         database=yaleb,
         conditions={"size": FLAGS.sizes, "subset": FLAGS.subsets, "level": FLAGS.levels},
-        split=functools.partial(data.yaleb_occlusion, yaleb, occluder=occluder, seed=FLAGS.seed),
+        split=split,
         usual={"features": ["pixel"]},
         tau={"rsc": 0.7},
         averaged=("subset", "level"),

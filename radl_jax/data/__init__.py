@@ -2,13 +2,13 @@
 
 from radl_jax.data.alignment import align
 from radl_jax.data.arrays import is_array_file, read_arrays
-from radl_jax.data.corruption import generated_texture, occlude
+from radl_jax.data.corruption import behind_blocks, generated_texture, occlude
 from radl_jax.data.databases.ar import ar_disguise, ar_session, read_ar
 from radl_jax.data.databases.cas_peal import cas_peal, read_cas_peal
 from radl_jax.data.databases.common import Database
 from radl_jax.data.databases.crossing import external_from, read_database
 from radl_jax.data.databases.multi_pie import multi_pie, read_multi_pie
-from radl_jax.data.databases.yaleb import read_yaleb, yaleb_lighting, yaleb_occlusion
+from radl_jax.data.databases.yaleb import read_yaleb, yaleb_lighting, yaleb_occlusion, yaleb_subset
 from radl_jax.data.eyes import match_eyes, read_eyes
 from radl_jax.data.folders import list_images, list_people
 from radl_jax.data.images import MAX_PIXELS, read_image, resize_images
@@ -29,6 +29,7 @@ __all__ = [
     "align",
     "ar_disguise",
     "ar_session",
+    "behind_blocks",
     "cas_peal",
     "external_from",
     "external_from_people",
@@ -57,4 +58,5 @@ __all__ = [
     "write_database",
     "yaleb_lighting",
     "yaleb_occlusion",
+    "yaleb_subset",
 ]

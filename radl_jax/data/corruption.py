@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from radl_jax.data.images import as_bytes, resize_images
+from radl_jax.data.splits import Split
 from radl_jax.faces import Size
 
 
@@ -50,6 +51,15 @@ def occlude(
             place = np.s_[index, top : top + rows, left : left + columns]
             images[place], masks[place] = block, True
     return images, masks
+
+
+def behind_blocks(
+    split: Split, *, level: float, occluder: np.ndarray | None = None, seed: int = 0
+) -> Split:
+    """The split with its probes under `occlude`. The default block is `generated_texture(seed)`."""
+    occluder = generated_texture(seed) if occluder is None else occluder
+    images, masks = occlude(np.asarray(split.probes.samples), occluder, level=level, seed=seed)
+    return split._replace(probes=split.probes._replace(samples=images), masks=masks)
 
 
 def shifted(images: np.ndarray, offsets: np.ndarray) -> np.ndarray:

@@ -67,18 +67,18 @@ def of_atoms(
 
 
 @jax.jit
-def _rounds(image: jax.Array, gallery_images: jax.Array) -> tuple[jax.Array, ...]:
-    past = mec.history(image, gallery_images)
+def _rounds(image: jax.Array, gallery: mec.Gallery) -> tuple[jax.Array, ...]:
+    past = mec.history(image, gallery)
     angles = jax.vmap(features.orientation)(past.reconstruction)
     return past.support, past.reconstruction, angles, past.structural_error
 
 
 def mec_rounds(split: data.Split, seed: int) -> list[Row]:
     """MEC's Fig. 3 for two probes: what each round of Algorithm 1 ends with."""
-    drawn = []
+    drawn, gallery = [], mec.prepare(split.gallery.samples)
     for index in _examples(split, 2, seed):
         probe = split.probes.samples[index]
-        supports, fits, angles, errors = jax.device_get(_rounds(probe, split.gallery.samples))
+        supports, fits, angles, errors = jax.device_get(_rounds(probe, gallery))
         strips = {
             "support": [pages.picture(probe, occlusion=support) for support in supports],
             "reconstruction": [pages.picture(pages.stretched(fit)) for fit in fits],

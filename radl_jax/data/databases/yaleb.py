@@ -3,7 +3,7 @@
 import numpy as np
 
 from radl_jax.data.alignment import Eyes, crop_eyes
-from radl_jax.data.corruption import generated_texture, occlude
+from radl_jax.data.corruption import behind_blocks
 from radl_jax.data.databases import common
 from radl_jax.data.databases.common import Database
 from radl_jax.data.images import PathLike
@@ -134,12 +134,15 @@ def yaleb_occlusion(
         seed: The seed of the blocks' places.
         size: The images' size; None keeps the database's.
     """
+    clean = yaleb_subset(database, subset=subset, size=size)
+    return behind_blocks(clean, level=level, occluder=occluder, seed=seed)
+
+
+def yaleb_subset(database: Database, *, subset: int, size: Size | None = (96, 84)) -> Split:
+    """`yaleb_occlusion` before any block, which a sweep over levels needs only once."""
     common.require(database, LAYOUT.name)
     common.check_choice("subset", subset, (3, 4, 5))
     groups = subsets(database)
     split = common.split_of(database, groups <= 2, groups == subset, _variations(database))
     # Bilinear would blur the fine gradients, which are all that a thin strip of face has left.
-    split = common.resized(split._replace(masks=None), size, cubic=True)
-    occluder = generated_texture(seed) if occluder is None else occluder
-    images, masks = occlude(np.asarray(split.probes.samples), occluder, level=level, seed=seed)
-    return split._replace(probes=split.probes._replace(samples=images), masks=masks)
+    return common.resized(split._replace(masks=None), size, cubic=True)
