@@ -14,6 +14,7 @@ A test calls `common.parse(FLAGS, ["--gallery=faces"])` and then `main()`.
 """
 
 import contextlib
+import gc
 import io
 import math
 import os
@@ -28,6 +29,7 @@ import jax
 from absl import flags
 
 from radl_jax import data, evaluation, features, mec, methods, output
+from radl_jax.evaluation import journal
 from radl_jax.methods import occlusion
 from radl_jax.recogniser.inputs import RULES
 
@@ -168,6 +170,12 @@ def cut(values: flags.FlagValues) -> str | None:
     """The graph cut that --cut asks for; None leaves a method its own."""
     if values.cut != "auto":
         return values.cut
+    if "resume" in values and values.resume:  # a new timing could pick the other one
+        return journal.recorded_cut(values.out_dir, _automatic_cut)
+    return _automatic_cut()
+
+
+def _automatic_cut() -> str | None:
     return None if jax.default_backend() == "cpu" else occlusion.faster_cut()
 
 
@@ -220,8 +228,10 @@ def recorded(values: flags.FlagValues) -> dict[str, Any]:
     return {name: values[name].value for name in sorted(values) if name not in unrecorded}
 
 
-def _cache_compilations() -> None:
+def _speed_up_compiling() -> None:
     """Keeps every compiled program on disk: a run has many, each too quick for JAX's default."""
+    # Tracing makes many lasting objects, which Python would search for cycles again and again.
+    gc.set_threshold(*gc.get_threshold()[:2], 1000)
     if not jax.config.jax_compilation_cache_dir:  # type: ignore[attr-defined]
         cache = path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "radl_jax"
         jax.config.update("jax_compilation_cache_dir", str(cache))
@@ -266,7 +276,7 @@ def run(main: Callable[[], object], values: flags.FlagValues) -> None:
         if values.help:
             print(sys.modules[main.__module__].__doc__, values.get_help(), sep="\n")
             return
-        _cache_compilations()
+        _speed_up_compiling()
         with _joined(values):
             main()
     except (ValueError, OSError) as error:

@@ -1,10 +1,11 @@
 """The finished computations of a run, on disk as they come, for `--resume`.
 
-The file has one line of JSON for the flags, and then one for each task.
+The file has one line of JSON for the flags and the graph cut, and then one for each task.
 """
 
 import json
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -43,6 +44,15 @@ def _result(record: Row) -> Result:
     return Result(record["measures"], outcomes._replace(score=scores), record["pictures"])
 
 
+def recorded_cut(folder: Path, choose: Callable[[], str | None]) -> str | None:
+    """The graph cut with which the folder's rows were made, or `choose()` if it tells of none."""
+    try:
+        with (folder / JOURNAL).open("rb") as file:
+            return json.loads(file.readline())["cut"]
+    except (OSError, ValueError, KeyError, TypeError):  # `Journal` refuses a damaged file
+        return choose()
+
+
 class Journal:
     """The results so far, by their task's key. Nothing on disk changes before the first `add`."""
 
@@ -55,7 +65,8 @@ class Journal:
             for name, value in options.flags.items()
             if not isinstance(value, Path) and name not in ("out_dir", "resume", "overwrite")
         }
-        self._header = output.as_json({"flags": flags}, indent=None)
+        cut, *_ = options.wishes.get("cut", [None])
+        self._header = output.as_json({"flags": flags, "cut": cut}, indent=None)
         self.results: dict[str, Result] = {}
         if options.resume and any((options.folder / name).exists() for name in FILES):
             self._load(plan)

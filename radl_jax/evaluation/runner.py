@@ -70,9 +70,9 @@ def _test(
     advance: Callable[[int], object],
 ) -> tuple[Row, metrics.Outcomes, np.ndarray | None]:
     """Classifies a split's probes. Returns the measured fields, the outcomes and the maps."""
-    watch, chunks, size = Stopwatch(), [], batching.chunk_size()
-    for start in range(0, len(split.files), size):
-        chunk = Faces(*(part[start : start + size] for part in split.probes))
+    watch, chunks = Stopwatch(), []
+    for rows in methods.chunks(range(len(split.files))):
+        chunk = Faces(*(part[rows[0] : rows[-1] + 1] for part in split.probes))
         chunks.append(_decide(trained, chunk, cache, watch))
         advance(len(chunk.labels))
     labels, _, scores, converged, maps = batching.concatenate(chunks)
@@ -131,6 +131,21 @@ def _work(
                 yield task.key, Result(measures, outcomes, shown)
 
 
+def _finish(
+    experiment: Experiment, options: Options, plan: Plan, kept: Journal, about: Row
+) -> None:
+    """Runs the tasks that the journal lacks, and records each as it ends."""
+    replacing = (options.folder / journal.REPORT).exists()
+    pending = [task for task in plan.tasks if task.key not in kept.results]
+    for key, result in _work(experiment, options, plan, pending):
+        kept.add(key, result)
+        rows = [entry.row for entry in tables.entries(experiment, options, plan, kept.results)]
+        if not replacing:
+            partial = about | {"complete": False, "rows": rows}
+            output.write({options.folder / journal.RESULTS: output.as_json(partial)})
+        tables.announce(plan, key, result, len(kept.results))
+
+
 def run(experiment: Experiment, options: Options) -> Row:
     """Runs what is left of an experiment, prints its table, and returns what `results.json` holds.
 
@@ -147,16 +162,8 @@ def run(experiment: Experiment, options: Options) -> Row:
         "flags": options.flags,
         **output.environment(),
     }
-    replacing = (folder / journal.REPORT).exists()
-    pending = [task for task in plan.tasks if task.key not in kept.results]
-    for key, result in _work(experiment, options, plan, pending):
-        kept.add(key, result)
-        rows = [entry.row for entry in tables.entries(experiment, options, plan, kept.results)]
-        if not replacing:
-            partial = about | {"complete": False, "rows": rows}
-            output.write({folder / journal.RESULTS: output.as_json(partial)})
-        tables.announce(plan, key, result, len(kept.results))
-
+    with (watch := Stopwatch()).timing():
+        _finish(experiment, options, plan, kept, about)
     entries = tables.entries(experiment, options, plan, kept.results)
     means = tables.means(entries, experiment.averaged, plan.swept, options.seed)
     results = about | {
@@ -164,11 +171,14 @@ def run(experiment: Experiment, options: Options) -> Row:
         "rows": [entry.row for entry in entries],
         "means": [entry.row for entry in means],
     }
+    with watch.timing():
+        page = report.render(experiment, options, plan, results, entries)
+    results["compile_seconds"] = watch.compiling
     output.write(
         {
             folder / journal.PREDICTIONS: tables.predictions(entries),
             folder / journal.RESULTS: output.as_json(results),
-            folder / journal.REPORT: report.render(experiment, options, plan, results, entries),
+            folder / journal.REPORT: page,
         }
     )
     print(tables.as_text(results))

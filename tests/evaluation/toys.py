@@ -42,6 +42,7 @@ own_ways = Method(
     classify=_classify,
     defaults=Settings(atoms=7),
 )
+cutting = Method(learn=_learn, classify=_classify, defaults=Settings(atoms=1, cut="maxflow"))
 speechless = Method(classify=lambda model, probe, s: Prediction(jnp.full(s.num_classes, np.nan)))
 misshapen = Method(classify=lambda model, probe, settings: Prediction(jnp.zeros(1)))
 

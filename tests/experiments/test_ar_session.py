@@ -6,11 +6,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import jax
 import numpy as np
 import pytest
 
-from experiments import ar_session
-from radl_jax import data
+from experiments import ar_session, common
+from radl_jax import batching, data
 from tests.evaluation import toys
 
 ROOT = Path(__file__).parents[2]
@@ -73,6 +74,33 @@ def test_radl_gives_the_rows_of_the_contract_and_a_full_report(run, tmp_path):
     assert (page.count('alt="atom"'), page.count('alt="map"')) == (4, 5)
 
 
+@pytest.fixture
+def lowered():
+    """The names of the programs that JAX lowers, in any thread."""
+    names = []
+
+    def listen(event, seconds, fun_name=None, **_):
+        if event.endswith("jaxpr_to_mlir_module_duration"):
+            names.append(fun_name)
+
+    jax.monitoring.register_event_duration_secs_listener(listen)
+    yield names
+    jax.monitoring.unregister_event_duration_listener(listen)
+
+
+def test_other_numbers_and_counts_of_probes_compile_nothing(run, tmp_path, monkeypatch, lowered):
+    run = functools.partial(run, "--overwrite", features="pixel", atoms=4, sessions=1)
+    run(methods="radl", max_probes=2)
+    lowered.clear()
+    monkeypatch.setattr(batching, "chunk_size", lambda: 8)  # of 9 probes, one would be left over
+    run(methods="radl", lam="0.001,0.01", tau="0.6,1", eta=2, max_probes=9)
+    assert len({line["score"] for line in toys.predictions(tmp_path / "out")}) == 4 * 9
+    run(methods="radl_no_dl", max_probes=5)
+    assert lowered == []
+    assert run(methods=toys.named("nearest"), sizes="7x5")["compile_seconds"] > 0
+    assert lowered
+
+
 def test_five_folds_have_a_mean(run, capsys):
     results = run(folds="0,1,2,3,4", sessions=2)
     (mean,) = results["means"]
@@ -131,6 +159,20 @@ def test_resume_goes_on_from_the_finished_rows(run, tmp_path, monkeypatch):
     predicted = toys.predictions(tmp_path / "out")
     assert untimed(run("--overwrite", atoms="1,2")["rows"]) == untimed(resumed["rows"])
     assert toys.predictions(tmp_path / "out") == predicted
+
+
+@pytest.mark.parametrize("first", ["device", None])
+def test_resume_keeps_the_cut_that_was_first_chosen(run, monkeypatch, first):
+    flags = {"methods": toys.named("cutting"), "atoms": "1,2", "sessions": 1}
+    monkeypatch.setattr(
+        common, "_automatic_cut", iter([first, "maxflow" if first else "device"]).__next__
+    )
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(toys, "failing_atoms", {2})
+        run("--resume", **flags)
+    assert run("--resume", **flags)["complete"]
+    kept = first or "maxflow"
+    assert [(settings.atoms, settings.cut) for settings in toys.lessons] == [(1, kept), (2, kept)]
 
 
 def test_results_are_kept_from_other_flags_other_data_and_accidents(run, tmp_path):

@@ -20,7 +20,7 @@ BINARIES = (
 @pytest.fixture
 def launch(monkeypatch, tmp_path):
     """Runs a binary as its `__main__` does, but leaves JAX's settings alone."""
-    monkeypatch.setattr(common, "_cache_compilations", lambda: None)
+    monkeypatch.setattr(common, "_speed_up_compiling", lambda: None)
     monkeypatch.chdir(tmp_path)
 
     def run(binary, *arguments):
