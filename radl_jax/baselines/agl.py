@@ -1,7 +1,9 @@
 """Adaptive generic learning (Su, Shan, Chen and Gao, CVPR 2010)."""
 
+import functools
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -19,20 +21,14 @@ class Fisher(NamedTuple):
     projection: Array
 
 
-def _by_class(faces: Array, labels: Array) -> tuple[Array, Array, Array]:
-    """Each class's mean, the matrix that averages over it, and the faces less their class's."""
-    classes, numbers = np.unique(labels, return_inverse=True)
-    average = membership(numbers, len(classes), faces.dtype)
-    means = dot(average, faces)
-    return means, average, faces - means[numbers]
-
-
-def within_scatter(gallery: Array, external: Array, external_labels: Array) -> Array:
+def within_scatter(gallery: Array, external: Array, labels: Array, subjects: int) -> Array:
     """The mean over the gallery of Σ aⱼ² Sⱼ, where a face is the least-squares mix Σ aⱼ mⱼ.
 
-    mⱼ and Sⱼ are the mean and the covariance of external subject j.
+    mⱼ and Sⱼ are the mean and the covariance of external subject j. Labels run from 0.
     """
-    means, average, deviations = _by_class(external, external_labels)
+    average = membership(labels, subjects, external.dtype)
+    means = dot(average, external)
+    deviations = external - means[labels]
     # Centred means are dependent, or nearly; a mix must not use the direction that they lack.
     mixes = dot(gallery, jnp.linalg.pinv(means, rtol=1e-2))
     shares = dot(jnp.mean(mixes**2, axis=0), average)
@@ -63,19 +59,36 @@ def learn(
     check_number("components", components, 1)
     external_labels = checked_labels("external_labels", external_labels, len(external))
     gallery_labels = checked_labels("gallery_labels", gallery_labels, len(gallery))
-    if len(np.unique(gallery_labels)) < 2:
+    enrolled, gallery_numbers = np.unique(gallery_labels, return_inverse=True)
+    outside, external_numbers = np.unique(external_labels, return_inverse=True)
+    if len(enrolled) < 2:
         raise ValueError("AGL separates enrolled subjects, and needs at least two")
-    if not 1 < len(np.unique(external_labels)) < len(external):
+    if not 1 < len(outside) < len(external):
         raise ValueError("AGL needs at least two external subjects, and two faces of one of them")
+    sizes = len(outside), len(enrolled), components
+    return _learn(external, external_numbers, gallery, gallery_numbers, shrinkage, *sizes)
+
+
+@functools.partial(jax.jit, static_argnames=("outside", "enrolled", "components"))
+def _learn(
+    external: Array,
+    external_labels: Array,
+    gallery: Array,
+    gallery_labels: Array,
+    shrinkage: Array,
+    outside: int,
+    enrolled: int,
+    components: int,
+) -> Fisher:
     faces = unit(floating(jnp.concatenate([external, gallery])))
     mean = faces.mean(axis=0)
     axes = principal_axes(faces - mean, components)
     external, gallery = jnp.split(dot(faces - mean, axes.T), [len(external)])
 
-    within = within_scatter(gallery, external, external_labels)
+    within = within_scatter(gallery, external, external_labels, outside)
     variances, directions = jnp.linalg.eigh(within)
     whiten = divide(directions, jnp.sqrt(jnp.maximum(variances, 0) + shrinkage * variances.mean()))
-    means = dot(_by_class(gallery, gallery_labels)[0], whiten)
+    means = dot(dot(membership(gallery_labels, enrolled, gallery.dtype), gallery), whiten)
     between = principal_axes(means - means.mean(axis=0), len(means) - 1)
     return Fisher(faces[len(external) :].mean(axis=0), dot(axes.T, dot(whiten, between.T)))
 
