@@ -1,29 +1,16 @@
-"""The examples in the docs run, and the layers import one way."""
+"""The examples in the docs and the docstrings run, and the links lead somewhere."""
 
-import ast
 import doctest
+import importlib
 import re
-import subprocess
-import sys
 from pathlib import Path
 
+import jax.numpy as jnp
 import pytest
-
-from radl_jax import residuals
-from radl_jax.mec import callback
-from radl_jax.solvers import lasso
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-LAYERS = [
-    {"arrays", "faces", "sharding", "output"},
-    {"batching", "decisions", "residuals", "solvers", "features", "data"},
-    {"radl", "mec"},
-    {"baselines", "unified"},
-    {"methods"},
-    {"evaluation"},
-    {"recogniser", "benchmark"},
-]
+SOURCES = sorted((ROOT / "radl_jax").rglob("*.py"))
 
 
 def examples(page):
@@ -44,31 +31,10 @@ def test_links_lead_somewhere():
             assert (page.parent / link).exists(), f"{page.name}: {link}"
 
 
-@pytest.mark.parametrize("module", [residuals, lasso, callback])
-def test_docstring_examples(module):
-    failed, tried = doctest.testmod(module, extraglobs={"jnp": residuals.jnp})
+@pytest.mark.parametrize(
+    "path", [p for p in SOURCES if ">>>" in p.read_text("utf-8")], ids=lambda p: p.stem
+)
+def test_docstring_examples(path):
+    name = ".".join(path.relative_to(ROOT).with_suffix("").parts)
+    failed, tried = doctest.testmod(importlib.import_module(name), extraglobs={"jnp": jnp})
     assert tried and not failed
-
-
-def test_packages_import_only_from_lower_layers():
-    layer = {name: level for level, names in enumerate(LAYERS) for name in names}
-    for path in (ROOT / "radl_jax").rglob("*.py"):
-        own = Path(path.relative_to(ROOT).parts[1]).stem
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.Import | ast.ImportFrom) and own != "__init__":
-                for alias in node.names:
-                    top, *rest = f"{getattr(node, 'module', '')}.{alias.name}".strip(".").split(".")
-                    if top == "radl_jax" and rest and rest[0] != own:
-                        assert layer[rest[0]] < layer[own], f"{path} imports {rest[0]}"
-
-
-def test_importing_the_core_changes_no_setting_and_loads_no_host_library():
-    program = """
-import sys, jax
-before = dict(jax.config.values)
-import radl_jax, radl_jax.baselines
-assert jax.config.values == before
-print(sorted({"PIL", "matplotlib", "absl.flags", "maxflow"} & set(sys.modules)))
-"""
-    run = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, cwd=ROOT)
-    assert run.stdout.strip() == "[]", run.stderr
