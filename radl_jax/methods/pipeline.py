@@ -98,7 +98,8 @@ def chunks(items: Iterable[T]) -> Iterator[list[T]]:
 
 @functools.cache
 def _on_floats(describe: Callable[[Array, Settings], Array]) -> Callable[..., Array]:
-    return lambda image, settings: describe(image.astype(jnp.float32), settings)
+    traced = jax.jit(describe)  # once, whether the images come as bytes or as floats
+    return lambda image, settings: traced(image.astype(jnp.float32), settings)
 
 
 @functools.cache
