@@ -42,10 +42,11 @@ def test_the_documented_method_runs_in_a_process_of_its_own(ar, tmp_path):
     page = (ROOT / "docs" / "own-method.md").read_text("utf-8")
     (tmp_path / "nearest.py").write_text(re.search(r"```python\n(.*?)```", page, re.S)[1])
     flags = [f"--data_dir={ar}", "--methods=nearest:method", "--features=pixel"]
+    cache = {"XDG_CACHE_HOME": str(tmp_path / "cache"), "JAX_COMPILATION_CACHE_DIR": ""}
     done = subprocess.run(
         [sys.executable, "-m", "experiments.ar_session", *flags],
         cwd=tmp_path,
-        env=os.environ | {"PYTHONPATH": str(ROOT), "XDG_CACHE_HOME": str(tmp_path / "cache")},
+        env=os.environ | {"PYTHONPATH": str(ROOT)} | cache,
         capture_output=True,
         text=True,
     )
