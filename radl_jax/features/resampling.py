@@ -1,5 +1,9 @@
 """Resizing, and pixels as features."""
 
+from typing import Any
+
+import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
@@ -28,6 +32,20 @@ def separable(rows: np.ndarray, image: Array, columns: np.ndarray) -> Array:
     return einsum("yw,xw->yx", down, columns.astype(image.dtype))
 
 
+def _banded(matrix: np.ndarray, image: Array) -> Array:
+    """`matrix @ image`, for a matrix whose rows each hold one short run of positive numbers."""
+    run = np.count_nonzero(matrix, axis=1).max()
+    first = np.minimum(np.argmax(matrix > 0, axis=1), len(image) - run)
+    sources = first + np.arange(run)[:, None]
+    taps = np.take_along_axis(matrix.T, sources, axis=0).astype(image.dtype)
+
+    def add(total: Array, tap: tuple[Any, Any]) -> tuple[Array, None]:
+        return total + tap[1][:, None] * image[tap[0]], None
+
+    nothing = jnp.zeros_like(image, shape=(len(matrix), image.shape[1]))
+    return jax.lax.scan(add, nothing, (sources, taps), unroll=12)[0]
+
+
 def resize(image: ArrayLike, size: Size | None) -> Array:
     """The image at `(height, width)` by antialiased bilinear interpolation; None keeps its size."""
     check_shape("image", image, height=None, width=None)
@@ -37,7 +55,7 @@ def resize(image: ArrayLike, size: Size | None) -> Array:
     if size is None or tuple(size) == image.shape:
         return image
     rows, columns = map(_interpolation, size, image.shape)
-    return separable(rows, image, columns)
+    return einsum("yw,xw->yx", _banded(rows, image), columns.astype(image.dtype))
 
 
 def pixels(image: ArrayLike, *, size: Size | None = None) -> Array:
