@@ -23,7 +23,8 @@ class Metric(NamedTuple):
     Attributes:
         scale: What multiplied each atom; 0 for a zero atom.
         basis: Orthonormal rows `(directions, atoms)`.
-        spectrum: Positive and descending. The last value also holds outside the basis.
+        spectrum: Positive and descending. The last value also holds outside the basis, and is the
+            mean of the eigenvalues that it stands for.
     """
 
     scale: Array
@@ -89,6 +90,8 @@ def metric_of(atoms: Array, directions: int | None = None) -> Metric:
         span = _leading_span(rows, min(directions, rows.shape[1] + 1))
         spectrum, basis = _eigen(dot(span, rows))
         basis = dot(basis, span)
+        left = jnp.sum(rows**2) - jnp.sum(spectrum[:-1])
+        spectrum = spectrum.at[-1].min(left / (len(rows) - len(spectrum) + 1))
     rounding = jnp.finfo(atoms.dtype).eps * jnp.maximum(spectrum[0], 1)
     return Metric(scale, basis, jnp.maximum(spectrum, rounding))
 

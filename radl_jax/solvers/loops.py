@@ -11,23 +11,23 @@ from jax import Array
 _FEWEST_LANES = 32  # with fewer, the matrix products wait on memory
 
 
-def while_going(
-    going: Callable[[Any, Any], Array],
+def while_work_left(
+    left: Callable[[Any, Any], Array],
     step: Callable[[Any, Any], Any],
     fixed: Any,
     state: Any,
     *,
     most_lanes: int,
 ) -> Any:
-    """`while going(fixed, state): state = step(fixed, state)`. It has no derivative.
+    """`while left(fixed, state) > 0: state = step(fixed, state)`. It has no derivative.
 
     A plain loop under `vmap` steps the whole batch until its slowest problem ends. This one steps
-    `most_lanes` unfinished problems at a time, and a problem that ends makes way for the next. An
-    accelerator is fastest with all of them at once, so it runs the plain loop.
+    the `most_lanes` problems that have the most work left, so that all end at about the same time.
+    An accelerator is fastest with all of them at once, so it runs the plain loop.
     """
 
     def plain(fixed: Any, state: Any) -> Any:
-        return jax.lax.while_loop(lambda s: going(fixed, s), lambda s: step(fixed, s), state)
+        return jax.lax.while_loop(lambda s: left(fixed, s) > 0, lambda s: step(fixed, s), state)
 
     if jax.default_backend() != "cpu":
         return plain(fixed, state)
@@ -43,19 +43,20 @@ def while_going(
         lanes = min(most_lanes, max(size // 2, _FEWEST_LANES))
         if size <= lanes:
             return jax.vmap(plain, axes)(fixed, state), everything
-        unfinished = functools.partial(jax.vmap(going, axes), fixed)
+        all_left = functools.partial(jax.vmap(left, axes), fixed)
 
         def turn(carry: tuple[Any, Array]) -> tuple[Any, Array]:
-            state, waiting = carry
-            chosen = jnp.flatnonzero(waiting, size=lanes, fill_value=size)
+            state, work = carry
+            work, chosen = jax.lax.top_k(work, lanes)
+            chosen = jnp.where(work > 0, chosen, size)
             picked = jax.tree.map(
                 lambda x, has: x[chosen] if has else x, (fixed, state), (batched[0], everything)
             )
             stepped = jax.vmap(step, axes)(*picked)
             state = jax.tree.map(lambda x, new: x.at[chosen].set(new, mode="drop"), state, stepped)
-            return state, unfinished(state)
+            return state, all_left(state)
 
-        carry = jax.lax.while_loop(lambda carry: carry[1].any(), turn, (state, unfinished(state)))
+        carry = jax.lax.while_loop(lambda carry: carry[1].any(), turn, (state, all_left(state)))
         return carry[0], everything
 
     return loop(fixed, state)

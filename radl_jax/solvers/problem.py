@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -74,7 +75,8 @@ class Problem(NamedTuple):
         for weights, used in self.squares:
             residual = self.y - dot(x * used, self.atoms)
             objective += jnp.sum(weights * residual**2)
-            gradient -= 2 * used * einsum("d,nd->n", weights * residual, self.atoms)
+            # The barrier keeps the atoms on the left, where a CPU reads them without a copy.
+            gradient -= 2 * used * jax.lax.optimization_barrier(dot(self.atoms, weights * residual))
         return objective, gradient
 
     def hessian(self, chosen: Array, scale: Array) -> Array:

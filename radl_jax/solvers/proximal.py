@@ -17,7 +17,7 @@ from jax.typing import ArrayLike
 
 from radl_jax.arrays import divide, select
 from radl_jax.solvers.dictionary import Metric
-from radl_jax.solvers.loops import while_going
+from radl_jax.solvers.loops import while_work_left
 from radl_jax.solvers.problem import Problem, Slopes, Solution, relative
 
 _RELAXATION = 1.6
@@ -147,10 +147,11 @@ def _step(task: _Task, state: _State) -> _State:
     return _State(best, objective, anchor, direction, splitting, *estimates, state.steps + 1)
 
 
-def _going(task: _Task, state: _State) -> Array:
+def _work_left(task: _Task, state: _State) -> Array:
     # It gives up after about the cost of an exact solve, which grows with the atoms in use.
     patience = 24 + jnp.count_nonzero(state.best.x) // 4
-    return (state.optimality > task.tol) & (state.steps < jnp.minimum(task.limit, patience))
+    going = (state.optimality > task.tol) & (state.steps < jnp.minimum(task.limit, patience))
+    return jnp.where(going, divide(state.optimality, jnp.abs(task.tol), 1) + 1, 0)
 
 
 def descend(problem: Problem, metric: Metric, start: Array, tol: Array, limit: Array) -> Solution:
@@ -179,5 +180,5 @@ def descend(problem: Problem, metric: Metric, start: Array, tol: Array, limit: A
     # The cheaper a step, the more problems it takes to outweigh the loop's own cost.
     lanes = 32 if problem.atoms.size > 2**20 else 128
     task = _Task(problem, metric, slopes, problem.energy(), tol, limit)
-    state = while_going(_going, _step, task, state, most_lanes=lanes)
+    state = while_work_left(_work_left, _step, task, state, most_lanes=lanes)
     return Solution(state.best.x * scale, state.optimality <= tol, state.optimality, state.steps)
