@@ -71,7 +71,8 @@ def measure(cases: Iterable[Case], repeats: int) -> Iterator[Row]:
     `peak_mb` is the most resident memory that this process held while the case was made (reading,
     learning and enrolling, unless an earlier case did that) and while our side compiled and ran.
     It includes `held_mb`, which the process held before. Both are None except on Linux, and
-    neither counts the workers or an accelerator's memory.
+    neither counts the workers or an accelerator's memory. A program that an earlier case of the
+    part compiled is not compiled again.
     """
     held = memory.restart_peak()
     for case in cases:

@@ -8,10 +8,13 @@ import jax
 from radl_jax import data, methods
 from radl_jax.benchmark.case import Case, labels_against
 from radl_jax.benchmark.inputs import ON_YALEB, Inputs, train
-from radl_jax.benchmark.peers.recognisers import peer_of, recognise
+from radl_jax.benchmark.peers.recognisers import Peer, peer_of, recognise
 from radl_jax.benchmark.workers import CORES
 
-_GRAM_FLOPS_A_CORE = 4e10  # limits a peer that forms Gram matrices to a few seconds of probes
+
+def _affordable(peer: Peer) -> int:
+    """The probes that a peer does in a few seconds. Exact solves cost the cube of their size."""
+    return CORES * max(8, 300_000_000 // max(peer.unknowns, 1) ** 3)
 
 
 def case_of(
@@ -31,7 +34,7 @@ def case_of(
     if alone:
         return case
     peer = peer_of(name, trained.model, trained.settings)
-    few = images[: CORES * max(8, int(_GRAM_FLOPS_A_CORE / (peer.gram_flops or 1)))]
+    few = images[: _affordable(peer)]
     work = inputs.workers.ready(recognise, (few,), peer, trained.settings.size)
     return case._replace(peers={peer.libraries: work}, peer_count=len(few))
 

@@ -56,6 +56,7 @@ def cases(inputs: Inputs) -> Iterator[Case]:
     yield _lasso(inputs, "gabor_sqrt")
     yield _lasso(inputs, "pixel")
     gallery, _ = inputs.trained("mec").model
-    signals = np.array([features.igo(image) for image in np.asarray(inputs.yaleb.probes.samples)])
+    images = np.asarray(inputs.yaleb.probes.samples, np.float32)
+    signals = np.array([features.igo(image) for image in images])
     seen = np.tile(~np.asarray(inputs.yaleb.masks).reshape(len(signals), -1), 2)
     yield _case(inputs, "Yale B, igo", gallery.dictionary, signals, seen, None)

@@ -23,14 +23,14 @@ class Peer(NamedTuple):
         describe: Maps an image and the `size` setting to what `classify` takes.
         classify: Maps described probes and the `model` to labels.
         model: What was prepared.
-        gram_flops: The arithmetic in the Gram matrix that it forms for each solve, if it does.
+        unknowns: The size of the systems that it forms anew for each probe; 0 if it forms none.
     """
 
     libraries: str
     describe: Callable[..., ndarray]
     classify: Callable[..., Any]
     model: tuple[Any, ...]
-    gram_flops: int = 0
+    unknowns: int = 0
 
 
 def recognise(images: ndarray, peer: Peer, size: Size | None) -> ndarray:
@@ -52,8 +52,8 @@ def _coding_peer(name: str, atoms: ndarray, labels: ndarray, settings: Settings)
     describe = features.BY_NAME[settings.features or "pixel"]
 
     def peer(libraries: str, classify: Callable[..., Any], *options: Any) -> Peer:
-        gram_flops = len(atoms) * atoms.size if classify in (coding.radl, occlusion.ssec) else 0
-        return Peer(libraries, describe, classify, (dictionary, labels, *options), gram_flops)
+        unknowns = len(atoms) if classify in (coding.radl, occlusion.ssec) else 0
+        return Peer(libraries, describe, classify, (dictionary, labels, *options), unknowns)
 
     match name:
         case "src" | "esrc" | "adl":
@@ -95,6 +95,4 @@ def peer_of(name: str, model: Any, settings: Settings) -> Peer:
     if name == "mec_no_support":
         return Peer("SciPy", features.igo, occlusion.mec_no_support, coded)
     prepared = (*coded, gallery.images, gallery.images.mean(axis=0))
-    return Peer(
-        "SciPy, PyMaxflow", features.resize, occlusion.mec, prepared, len(atoms) * atoms.size
-    )
+    return Peer("SciPy, PyMaxflow", features.resize, occlusion.mec, prepared, len(atoms))
