@@ -16,7 +16,7 @@ from jax.typing import ArrayLike
 
 from radl_jax.arrays import check_number, check_shape, divide, dot, einsum, floating, sqrt, unit
 from radl_jax.decisions import checked_labels, class_energies
-from radl_jax.solvers import Dictionary
+from radl_jax.solvers.dictionary import Dictionary, in_full
 
 _RELAXATION = 1.7
 
@@ -91,6 +91,7 @@ def classify(
     Args:
         y: The probe's features. They are normalised here.
         dictionary: What `radl.prepare` made of the gallery, and of any auxiliary dictionary.
+            Above 1,200 atoms, it is factorised anew unless `directions` exceeded the features.
         labels: Each gallery face's class, from 0.
         num_classes: The number of classes.
         lam: λ, of the code and of the errors alike.
@@ -116,7 +117,7 @@ def _classify(
     atoms, faces = dictionary.atoms, len(labels)
     y = unit(floating(y)).astype(atoms.dtype)
     kink = jnp.where(lam > 0, lam / 2, jnp.nan).astype(y.dtype)
-    x, converged = _solve(dictionary, y, kink, tol, max_steps)
+    x, converged = _solve(in_full(dictionary), y, kink, tol, max_steps)
     residual = y - dot(x, atoms)
     errors = residual - jnp.clip(residual, -kink, kink)
     target = y - errors - dot(x[faces:], atoms[faces:])

@@ -13,7 +13,7 @@ _STACK = 64  # grids that are swept together, and stay in the cache
 
 
 def _sweep(costs: np.ndarray, couplings: np.ndarray) -> np.ndarray:
-    """Passes `costs` on along their first axis, in place, as far as edges let. Returns the flows."""
+    """Passes `costs` on along their first axis, in place, as far as edges let. Gives the flows."""
     flows, least = np.empty_like(costs[1:]), -couplings
     for here, there, flow in zip(costs, costs[1:], flows, strict=False):
         there += np.minimum(np.maximum(here, least, out=flow), couplings, out=flow)

@@ -19,6 +19,11 @@ from radl_jax.solvers.dictionary import SPARSE_DIRECTIONS
 _FEATURES = coding.src.defaults.features
 
 
+@reading()
+def _enrol_in_full(gallery: Faces, learned: Learned, settings: Settings) -> coding.Model:
+    return coding.enrol(gallery, learned, settings, directions=gallery.samples[0].size + 1)
+
+
 @reading("lam")
 def _classify_with_errors(model: coding.Model, probe: Array, settings: Settings) -> Prediction:
     found = baselines.sparse_errors.classify(
@@ -27,7 +32,9 @@ def _classify_with_errors(model: coding.Model, probe: Array, settings: Settings)
     return Prediction(found.class_residuals, converged=found.converged)
 
 
-src_identity = coding_method(classify=_classify_with_errors, defaults=coding.src.defaults)
+src_identity = coding_method(
+    enrol=_enrol_in_full, classify=_classify_with_errors, defaults=coding.src.defaults
+)
 
 adl = dataclasses.replace(
     coding.esrc,
@@ -41,7 +48,9 @@ def _learn_svdl(external: External, gallery: Faces, settings: Settings) -> Learn
     return {"atoms": baselines.svdl.learn(rows(gallery)[0], *changes, atoms=settings.atoms).atoms}
 
 
-svdl = dataclasses.replace(coding.esrc, learn=_learn_svdl, classify=_classify_with_errors)
+svdl = dataclasses.replace(
+    coding.esrc, learn=_learn_svdl, enrol=_enrol_in_full, classify=_classify_with_errors
+)
 
 
 def _learn_ksvd(external: External, gallery: Faces, settings: Settings) -> Learned:

@@ -11,20 +11,19 @@ from jax.typing import ArrayLike
 
 from radl_jax.arrays import check_shape, divide, dot, einsum, floating, unit
 
-_MOST_IN_FULL = 1200
-_DIRECTIONS = 256
+_MOST_ATOMS = 1200  # beyond, the features' Gram matrix is factorised in place of the atoms'
+_MOST_DIRECTIONS = 2560
 SPARSE_DIRECTIONS = 160
 """Enough directions for nonnegative codes, which use a few dozen atoms."""
 
 
 class Metric(NamedTuple):
-    """A Gram matrix M, scaled to a unit diagonal, as its leading eigenvectors and eigenvalues.
+    """The Gram matrix M of atoms at unit length, as its leading eigenvectors and eigenvalues.
 
     Attributes:
         scale: What multiplied each atom; 0 for a zero atom.
         basis: Orthonormal rows `(directions, atoms)`.
-        spectrum: Positive and descending. The last value also holds outside the basis, and is the
-            mean of the eigenvalues that it stands for.
+        spectrum: Positive and descending. The last value also holds outside the basis.
     """
 
     scale: Array
@@ -43,7 +42,11 @@ class Metric(NamedTuple):
         return jnp.sum(values * squares) + self._outside(values) * outside
 
     def _outside(self, values: Array) -> Array | float:
-        return values[-1] if len(self.basis) < len(self.scale) else 0.0
+        return values[-1] if len(self.basis) < self.basis.shape[1] else 0.0
+
+
+class FeatureMetric(Metric):
+    """The same for the Gram matrix of the features, with a basis `(directions, features)`."""
 
 
 @jax.tree_util.register_dataclass
@@ -67,38 +70,71 @@ class Dictionary:
 def prepare(atoms: ArrayLike | Dictionary, *, directions: int | None = None) -> Dictionary:
     """Factorises the atoms `(atoms, features)` once, for any number of later solves.
 
-    With more atoms than `directions`, only that many leading eigenvectors are kept. The optimum is
-    the same, and a step costs time in proportion to the atoms. Sparse codes need few directions.
-    By default up to 1,200 atoms are factorised in full, and more than that to 256 directions.
+    By default it factorises the Gram matrix of up to 1,200 atoms, and beyond that the features', so
+    that all costs grow in proportion to the atoms. `directions` asks for that many leading
+    eigenvectors of the atoms' instead. Sparse codes need few. The optimum is always the same.
     """
     if isinstance(atoms, Dictionary):
         return atoms
     check_shape("atoms", atoms, atoms=None, features=None)
     atoms = floating(atoms)
-    return Dictionary(atoms, metric_of(jax.lax.stop_gradient(atoms), directions))
+    held = jax.lax.stop_gradient(atoms)
+    many = directions is None and len(atoms) > _MOST_ATOMS
+    return Dictionary(atoms, feature_metric_of(held) if many else metric_of(held, directions))
+
+
+def in_full(dictionary: Dictionary) -> Dictionary:
+    """The dictionary with a metric of the atoms that leaves no direction out, for exact solves."""
+    atoms, metric = dictionary.atoms, dictionary.metric
+    directions = min(len(atoms), atoms.shape[1] + 1)
+    if isinstance(metric, FeatureMetric) or len(metric.basis) < directions:
+        metric = metric_of(jax.lax.stop_gradient(atoms), directions)
+    return dataclasses.replace(dictionary, metric=metric)
 
 
 @functools.partial(jax.jit, static_argnames="directions")
 def metric_of(atoms: Array, directions: int | None = None) -> Metric:
     """The metric of `atoms @ atoms.T`."""
+    scale, rows = _scaled(atoms)
+    basis, spectrum = _leading(rows, directions or _MOST_ATOMS)
+    if len(basis) < len(rows):  # a sparse code meets the mean of the eigenvalues that are left out
+        mean = (jnp.sum(rows**2) - jnp.sum(spectrum[:-1])) / (len(rows) - len(basis) + 1)
+        spectrum = spectrum.at[-1].min(mean)
+    return Metric(scale, basis, _positive(spectrum))
+
+
+@jax.jit
+def feature_metric_of(atoms: Array) -> FeatureMetric:
+    """The metric of `atoms.T @ atoms`."""
+    scale, rows = _scaled(atoms)
+    basis, spectrum = _leading(rows.T, _MOST_DIRECTIONS)
+    return FeatureMetric(scale, basis, _positive(spectrum))
+
+
+def _scaled(atoms: Array) -> tuple[Array, Array]:
     rows = unit(atoms)
-    directions = directions or (_MOST_IN_FULL if len(rows) <= _MOST_IN_FULL else _DIRECTIONS)
-    scale = divide(1, jnp.sum(atoms * rows, axis=1))
-    if len(rows) <= directions:
-        spectrum, basis = _eigen(rows)
-    else:
-        span = _leading_span(rows, min(directions, rows.shape[1] + 1))
-        spectrum, basis = _eigen(dot(span, rows))
-        basis = dot(basis, span)
-        left = jnp.sum(rows**2) - jnp.sum(spectrum[:-1])
-        spectrum = spectrum.at[-1].min(left / (len(rows) - len(spectrum) + 1))
-    rounding = jnp.finfo(atoms.dtype).eps * jnp.maximum(spectrum[0], 1)
-    return Metric(scale, basis, jnp.maximum(spectrum, rounding))
+    return divide(1, jnp.sum(atoms * rows, axis=1)), rows
 
 
-def _eigen(rows: Array) -> tuple[Array, Array]:
-    spectrum, vectors = jnp.linalg.eigh(einsum("ad,bd->ab", rows, rows))
-    return spectrum[::-1], vectors.T[::-1]
+def _positive(spectrum: Array) -> Array:
+    return jnp.maximum(spectrum, jnp.finfo(spectrum.dtype).eps * jnp.maximum(spectrum[0], 1))
+
+
+def _leading(rows: Array, count: int) -> tuple[Array, Array]:
+    """At most `count` leading eigenvectors of `rows @ rows.T`, as rows, and their eigenvalues."""
+    if len(rows) <= count:
+        return _eigen(einsum("ad,bd->ab", rows, rows))
+    span = _leading_span(rows, min(count, rows.shape[1] + 1))
+    basis, spectrum = _leading(dot(span, rows), count)
+    return dot(basis, span), spectrum
+
+
+def _eigen(gram: Array) -> tuple[Array, Array]:
+    """By way of an inverse, in which the largest eigenvalue's rounding spares the smallest."""
+    shift = jnp.maximum(jnp.mean(jnp.diag(gram)), 1)
+    inverse = jnp.linalg.inv(gram / shift + jnp.eye(len(gram), dtype=gram.dtype))
+    values, vectors = jnp.linalg.eigh(inverse)
+    return vectors.T, shift * (1 / values - 1)
 
 
 def _leading_span(rows: Array, size: int) -> Array:

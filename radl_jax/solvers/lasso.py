@@ -8,9 +8,9 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from radl_jax.arrays import check_shape, divide, floating, promoted
-from radl_jax.solvers import proximal, working_set
+from radl_jax.solvers import large, proximal, working_set
 from radl_jax.solvers.derivative import differentiable
-from radl_jax.solvers.dictionary import Dictionary, Metric, prepare
+from radl_jax.solvers.dictionary import Dictionary, FeatureMetric, Metric, prepare
 from radl_jax.solvers.problem import Problem, Slopes, Solution, Squares
 
 MAX_STEPS = 1000
@@ -42,7 +42,8 @@ def solve(
 ) -> Solution:
     """Solves a problem whose signal and weights are of order 1. It has no derivative."""
     tol, limit = jnp.asarray(tol, start.dtype), jnp.asarray(max_steps)
-    solution = proximal.descend(problem, metric, start, tol, limit)
+    path = large if isinstance(metric, FeatureMetric) else proximal
+    solution = path.descend(problem, metric, start, tol, limit)
     return working_set.finish(problem, metric.scale, solution, tol, limit)
 
 

@@ -42,6 +42,10 @@ class Slopes(NamedTuple):
         slope = self.on(new)
         return jnp.sum(slope * (new - old) + (slope - self.on(old)) * old, axis=-1)
 
+    def shrink(self, t: Array, rho: Array) -> Array:
+        """The x that minimises the penalty plus ½ρ|x - t|²."""
+        return t - jnp.clip(t, self.below / rho, self.above / rho)
+
     def violation(self, x: Array, gradient: Array) -> Array:
         """The objective's shortest subgradient, which is zero at the optimum alone."""
         return gradient + jnp.where(x == 0, jnp.clip(-gradient, *self), self.on(x))
@@ -75,9 +79,12 @@ class Problem(NamedTuple):
         for weights, used in self.squares:
             residual = self.y - dot(x * used, self.atoms)
             objective += jnp.sum(weights * residual**2)
-            # The barrier keeps the atoms on the left, where a CPU reads them without a copy.
-            gradient -= 2 * used * jax.lax.optimization_barrier(dot(self.atoms, weights * residual))
+            gradient -= 2 * used * self.overlaps(weights * residual)
         return objective, gradient
+
+    def overlaps(self, signal: Array) -> Array:
+        """`atoms @ signal`. The barrier keeps atoms on the left, which spares a CPU their copy."""
+        return jax.lax.optimization_barrier(dot(self.atoms, signal))
 
     def hessian(self, chosen: Array, scale: Array) -> Array:
         """The Hessian on the chosen atoms, each multiplied by its scale."""

@@ -17,8 +17,8 @@ from jax.typing import ArrayLike
 
 from radl_jax.arrays import divide, select
 from radl_jax.solvers.dictionary import Metric
-from radl_jax.solvers.loops import while_work_left
 from radl_jax.solvers.problem import Problem, Slopes, Solution, relative
+from radl_jax.solvers.stepping import Task, step_until_done, typical_curvature
 
 _RELAXATION = 1.6
 _ROUGH = 5e-4  # a tolerance above this does not wait for hidden directions
@@ -45,15 +45,6 @@ class _Splitting(NamedTuple):
     stiffness: Array
 
 
-class _Task(NamedTuple):
-    problem: Problem
-    metric: Metric
-    slopes: Slopes  # for atoms of unit length
-    energy: Array
-    tol: Array
-    limit: Array
-
-
 class _State(NamedTuple):
     best: _Affine  # the lowest point so far
     objective: Array  # there; followed by differences, which saves a pass over the features
@@ -65,6 +56,10 @@ class _State(NamedTuple):
     optimality: Array
     steps: Array
 
+    @property
+    def x(self) -> Array:
+        return self.best.x
+
 
 def _minimise_model(
     metric: Metric, slopes: Slopes, anchor: _Affine, gain: Array, start: _Splitting, rounds: int
@@ -74,15 +69,12 @@ def _minimise_model(
     inverse = 1 / (gain * metric.spectrum + rho)
     pull = anchor.x + anchor.gradient / rho
 
-    def shrink(t: Array) -> Array:
-        return t - jnp.clip(t, slopes.below / rho, slopes.above / rho)
-
     def admm(_: int, t: Array) -> Array:
-        z = shrink(t)
+        z = slopes.shrink(t, rho)
         return t + _RELAXATION * (anchor.x - z + metric.apply(rho * inverse, 2 * z - t - pull))
 
     t = jax.lax.fori_loop(0, rounds, admm, start.x + start.subgradient / rho)
-    x, subgradient = shrink(t), jnp.clip(rho * t, *slopes)
+    x, subgradient = slopes.shrink(t, rho), jnp.clip(rho * t, *slopes)
     # The penalty drifts towards the curvature that the last moves have shown.
     moved = jnp.sum((subgradient - start.subgradient) ** 2), jnp.sum((rho * (x - start.x)) ** 2)
     stiffness = start.stiffness * jnp.clip(divide(*moved, 1), 1e-2, 1e2) ** 0.25
@@ -103,12 +95,12 @@ def _conjugate_step(state: _State, move: _Affine, subgradient: Array) -> tuple[_
     )
 
 
-def _rounds(task: _Task) -> int:
+def _rounds(task: Task) -> int:
     """ADMM's rounds in a step: more of them where one costs next to nothing beside a gradient."""
     return 16 if task.problem.atoms.shape[1] > 50 * len(task.metric.basis) else 10
 
 
-def _step(task: _Task, state: _State) -> _State:
+def _step(task: Task, state: _State) -> _State:
     problem, metric, slopes = task[:3]
     splitting = _minimise_model(
         metric, slopes, state.anchor, state.gain, state.splitting, _rounds(task)
@@ -147,23 +139,13 @@ def _step(task: _Task, state: _State) -> _State:
     return _State(best, objective, anchor, direction, splitting, *estimates, state.steps + 1)
 
 
-def _work_left(task: _Task, state: _State) -> Array:
-    # It gives up after about the cost of an exact solve, which grows with the atoms in use.
-    patience = 24 + jnp.count_nonzero(state.best.x) // 4
-    going = (state.optimality > task.tol) & (state.steps < jnp.minimum(task.limit, patience))
-    return jnp.where(going, divide(state.optimality, jnp.abs(task.tol), 1) + 1, 0)
-
-
 def descend(problem: Problem, metric: Metric, start: Array, tol: Array, limit: Array) -> Solution:
     """Steps from `start` until the code is certified, or an exact solve would be cheaper."""
-    scale, spectrum = metric.scale, metric.spectrum
+    scale = metric.scale
     slopes = problem.slopes.times(scale)
     objective, gradient = problem.evaluate(start)
     first = _Affine(divide(start, scale), gradient * scale)
-    used = jnp.count_nonzero(start)
-    # With k atoms in use, ADMM does well with a penalty near the k-th eigenvalue.
-    k = jnp.where(used > 0, jnp.minimum(used, len(spectrum) * 3 // 5), len(spectrum) // 4)
-    subgradient = jnp.where(used > 0, slopes.violation(*first) - first.gradient, 0)
+    subgradient = jnp.where(start.any(), slopes.violation(*first) - first.gradient, 0)
     gain = 2 * jnp.mean(problem.squares[0].weights)
     gain = jnp.where(gain == 0, 1, gain)
     state = _State(
@@ -171,14 +153,11 @@ def descend(problem: Problem, metric: Metric, start: Array, tol: Array, limit: A
         objective=objective * (1 - 16 * jnp.finfo(start.dtype).eps),  # rounding must not inflate it
         anchor=first,
         direction=first.plus(-1, first),
-        splitting=_Splitting(first.x, subgradient, spectrum[k]),
+        splitting=_Splitting(first.x, subgradient, typical_curvature(metric, start)),
         gain=gain,
         flattest=gain,
         optimality=jnp.array(jnp.inf, start.dtype),
         steps=jnp.int32(0),
     )
-    # The cheaper a step, the more problems it takes to outweigh the loop's own cost.
-    lanes = 32 if problem.atoms.size > 2**20 else 128
-    task = _Task(problem, metric, slopes, problem.energy(), tol, limit)
-    state = while_work_left(_work_left, _step, task, state, most_lanes=lanes)
-    return Solution(state.best.x * scale, state.optimality <= tol, state.optimality, state.steps)
+    task = Task(problem, metric, slopes, problem.energy(), tol, limit)
+    return step_until_done(_step, task, state)

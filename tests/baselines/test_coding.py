@@ -114,6 +114,18 @@ def test_sparse_errors_match_the_lasso_with_the_block_built(split, drive, name):
         np.testing.assert_allclose(got, want, atol=0.03 * want.max())
 
 
+@pytest.mark.parametrize(("faces", "directions"), [(1300, None), (60, 5)])
+def test_sparse_errors_do_not_depend_on_how_the_gallery_was_factorised(faces, directions):
+    rng = np.random.default_rng(0)
+    gallery = unit(rng.normal(size=(faces, 40)) + rng.normal(size=40))
+    y = unit([gallery[1] + gallery[2] + (np.arange(40) == 7)])[0]
+    prepared = radl.prepare(gallery, directions=directions)
+    found = sparse_errors.classify(y, prepared, np.arange(faces), num_classes=faces)
+    want = lasso(np.concatenate([gallery, np.eye(40)]), y, np.ones(40), 1e-3)
+    assert found.converged
+    np.testing.assert_allclose(np.append(found.code, found.errors), want, atol=0.01)
+
+
 def test_sparse_errors_find_gross_corruption_and_admit_running_out(split):
     gallery, labels = unit(split.gallery.samples), split.gallery.labels
     y = gallery[2] + 0.3 * (np.arange(gallery.shape[1]) % 5 == 0)

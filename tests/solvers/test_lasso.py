@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from radl_jax import radl, solvers, weighted_lasso, weighted_nnls
+from radl_jax.solvers.dictionary import feature_metric_of
 from tests import oracles
 
 TALL, WIDE = (30, 120), (150, 40)
@@ -22,10 +23,12 @@ def problem(seed, shape=TALL, coherence=3.0):
     return atoms, y, rng.uniform(size=shape[1])
 
 
-def solve_and_judge(atoms, y, w, lam, nonnegative=False, **options):
+def solve_and_judge(atoms, y, w, lam, nonnegative=False, large=False, **options):
+    """`large` takes the path of a large dictionary, on one that the exact solver can judge."""
     atoms, y, w = (np.float32(x) for x in (atoms, y, w))
     lam = np.full(len(atoms), lam, np.float32)
-    found = weighted_lasso(atoms, y, w, lam, nonnegative=nonnegative, **options)
+    given = solvers.Dictionary(atoms, feature_metric_of(atoms)) if large else atoms
+    found = weighted_lasso(given, y, w, lam, nonnegative=nonnegative, **options)
     assert not nonnegative or not (found.x < 0).any()
     return found, oracles.excess(atoms, y, w, lam, found.x, nonnegative)
 
@@ -61,26 +64,27 @@ TWISTS = [
 
 @pytest.mark.parametrize("name", TWISTS)
 @pytest.mark.parametrize("nonnegative", [False, True])
-@pytest.mark.parametrize("shape", [TALL, WIDE])
-def test_it_needs_no_tuning(shape, nonnegative, name):
+@pytest.mark.parametrize(("shape", "large"), [(TALL, False), (WIDE, False), (WIDE, True)])
+def test_it_needs_no_tuning(shape, large, nonnegative, name):
     inputs = twist(name, *problem(0, shape), 1e-3, np.random.default_rng(0))
-    found, excess = solve_and_judge(*inputs, nonnegative)
+    found, excess = solve_and_judge(*inputs, nonnegative, large)
     assert found.converged
     assert excess < 1e-4
 
 
-@settings(max_examples=150, deadline=None, derandomize=True, database=None)
+@settings(max_examples=220, deadline=None, derandomize=True, database=None)
 @given(
     seed=st.integers(0, 2**16),
-    shape=st.sampled_from([TALL, WIDE]),
+    path=st.sampled_from([(TALL, False), (WIDE, False), (WIDE, True)]),
     coherence=st.sampled_from([0, 1, 10]),
     name=st.sampled_from(TWISTS),
     lam=st.sampled_from([1e-5, 1e-4, 1e-2, 1.0]),
     nonnegative=st.booleans(),
 )
-def test_a_certificate_is_never_false(seed, shape, coherence, name, lam, nonnegative):
+def test_a_certificate_is_never_false(seed, path, coherence, name, lam, nonnegative):
+    shape, large = path
     inputs = twist(name, *problem(seed, shape, coherence), lam, np.random.default_rng(seed))
-    found, excess = solve_and_judge(*inputs, nonnegative)
+    found, excess = solve_and_judge(*inputs, nonnegative, large)
     assert np.isfinite(found.x).all()
     assert excess < 1e-4 or not found.converged
 
@@ -178,6 +182,18 @@ def test_a_dictionary_that_is_factorised_in_part_gives_the_same_optimum():
     assert prepared.metric.basis.shape == (20, 61)
     found = weighted_lasso(prepared, y, w, 1e-3)
     assert found.converged and oracles.excess(atoms, y, w, 1e-3, found.x) < 1e-4
+
+
+def test_a_large_dictionary_is_factorised_by_its_features_and_gives_each_optimum():
+    atoms = problem(8, (1300, 60))[0]
+    ys, ws = (np.float32([problem(seed, (1300, 60))[i] for seed in (8, 9, 10)]) for i in (1, 2))
+    ys[2, 0] = np.nan
+    prepared = solvers.prepare(atoms)
+    assert prepared.metric.basis.shape == (60, 60)
+    found = jax.vmap(weighted_lasso, (None, 0, 0, None))(prepared, ys, ws, 1e-3)
+    assert found.converged.tolist() == [True, True, False] and np.isnan(found.x[2]).all()
+    for y, w, x in zip(ys[:2], ws, found.x, strict=False):
+        assert oracles.excess(atoms, y, w, 1e-3, x) < 1e-4
 
 
 @pytest.mark.parametrize("nonnegative", [False, True])
