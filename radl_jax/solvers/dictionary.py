@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -10,6 +11,8 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from radl_jax.arrays import check_shape, divide, dot, einsum, floating, unit
+
+_Eigen = tuple[Array, Array]
 
 _MOST_ATOMS = 1200  # beyond, the features' Gram matrix is factorised in place of the atoms'
 _MOST_DIRECTIONS = 2560
@@ -96,7 +99,7 @@ def in_full(dictionary: Dictionary) -> Dictionary:
 def metric_of(atoms: Array, directions: int | None = None) -> Metric:
     """The metric of `atoms @ atoms.T`."""
     scale, rows = _scaled(atoms)
-    basis, spectrum = _leading(rows, directions or _MOST_ATOMS)
+    basis, spectrum = _leading(rows, directions or _MOST_ATOMS, _eigen)
     if len(basis) < len(rows):  # a sparse code meets the mean of the eigenvalues that are left out
         mean = (jnp.sum(rows**2) - jnp.sum(spectrum[:-1])) / (len(rows) - len(basis) + 1)
         spectrum = spectrum.at[-1].min(mean)
@@ -107,7 +110,7 @@ def metric_of(atoms: Array, directions: int | None = None) -> Metric:
 def feature_metric_of(atoms: Array) -> FeatureMetric:
     """The metric of `atoms.T @ atoms`."""
     scale, rows = _scaled(atoms)
-    basis, spectrum = _leading(rows.T, _MOST_DIRECTIONS)
+    basis, spectrum = _leading(rows.T, _MOST_DIRECTIONS, _eigen_by_inverse)
     return FeatureMetric(scale, basis, _positive(spectrum))
 
 
@@ -120,17 +123,22 @@ def _positive(spectrum: Array) -> Array:
     return jnp.maximum(spectrum, jnp.finfo(spectrum.dtype).eps * jnp.maximum(spectrum[0], 1))
 
 
-def _leading(rows: Array, count: int) -> tuple[Array, Array]:
+def _leading(rows: Array, count: int, eigen: Callable[[Array], _Eigen]) -> _Eigen:
     """At most `count` leading eigenvectors of `rows @ rows.T`, as rows, and their eigenvalues."""
     if len(rows) <= count:
-        return _eigen(einsum("ad,bd->ab", rows, rows))
+        return eigen(einsum("ad,bd->ab", rows, rows))
     span = _leading_span(rows, min(count, rows.shape[1] + 1))
-    basis, spectrum = _leading(dot(span, rows), count)
+    basis, spectrum = _leading(dot(span, rows), count, eigen)
     return dot(basis, span), spectrum
 
 
-def _eigen(gram: Array) -> tuple[Array, Array]:
-    """By way of an inverse, in which the largest eigenvalue's rounding spares the smallest."""
+def _eigen(gram: Array) -> _Eigen:
+    values, vectors = jnp.linalg.eigh(gram)
+    return vectors.T[::-1], values[::-1]
+
+
+def _eigen_by_inverse(gram: Array) -> _Eigen:
+    """For a sum over many atoms, whose largest eigenvalue's rounding would swamp the smallest."""
     shift = jnp.maximum(jnp.mean(jnp.diag(gram)), 1)
     inverse = jnp.linalg.inv(gram / shift + jnp.eye(len(gram), dtype=gram.dtype))
     values, vectors = jnp.linalg.eigh(inverse)
