@@ -33,6 +33,12 @@ def membership(labels: ArrayLike, count: int, dtype: jnp.dtype) -> Array:
     return divide(members, members.sum(axis=1, keepdims=True))
 
 
+def subject_means(rows: Array, labels: Array, subjects: Array) -> Array:
+    """For each of the subjects, which may be any integers, the mean of the rows with its label."""
+    members = (subjects[:, None] == labels).astype(rows.dtype)
+    return dot(members / members.sum(axis=1, keepdims=True), rows)
+
+
 def class_energies(
     target: Array, weights: Array, x: Array, atoms: Array, labels: Array, num_classes: int
 ) -> Array:

@@ -1,12 +1,14 @@
 """ESRC's intra-class variant dictionary, from which Algorithm 2 also starts."""
 
+import functools
+
 import jax
 import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from radl_jax.arrays import check_shape, dot, floating, unit
-from radl_jax.decisions import checked_labels
+from radl_jax.arrays import check_shape, floating, unit
+from radl_jax.decisions import checked_labels, subject_means
 
 
 def esrc_dictionary(
@@ -21,13 +23,16 @@ def esrc_dictionary(
         key: Shuffles the order of the subjects, and of the faces within each.
     """
     check_shape("faces", faces, faces=None, features=None)
+    count = jnp.shape(faces)[0]
+    if atoms is not None and not 0 <= atoms <= count:
+        raise ValueError(f"`atoms` is {atoms}, but there are {count} external faces")
+    return _departures(faces, checked_labels("labels", labels, count), key, atoms)
+
+
+@functools.partial(jax.jit, static_argnames="atoms")
+def _departures(faces: Array, labels: Array, key: Array | None, atoms: int | None) -> Array:
     faces = unit(floating(faces))
-    labels = checked_labels("labels", labels, len(faces))
-    if atoms is not None and not 0 <= atoms <= len(faces):
-        raise ValueError(f"`atoms` is {atoms}, but there are {len(faces)} external faces")
     order = jnp.arange(len(faces)) if key is None else jax.random.permutation(key, len(faces))
-    same = labels[order, None] == labels[order]
-    chosen = jnp.argsort(jnp.argmax(same, axis=1))[:atoms]  # by each subject's first appearance
-    members = same[chosen].astype(faces.dtype)
-    means = dot(members / members.sum(axis=1, keepdims=True), faces[order])
-    return unit(faces[order[chosen]] - means)
+    first_appearance = jnp.argmax(labels[order, None] == labels[order], axis=1)
+    chosen = order[jnp.argsort(first_appearance)[:atoms]]
+    return unit(faces[chosen] - subject_means(faces, labels, labels[chosen]))

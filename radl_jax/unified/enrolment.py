@@ -9,7 +9,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from radl_jax.arrays import check_shape, divide, dot, einsum, promoted, sqrt, unit
-from radl_jax.decisions import checked_labels, membership
+from radl_jax.decisions import checked_labels, membership, subject_means
 from radl_jax.features.contrast import equalise
 from radl_jax.unified import cues
 
@@ -99,8 +99,7 @@ def _learn(images: Array, labels: Array, atoms: int) -> Variation:
     mean = cells.mean(axis=0)
     # In the units of `peculiarities`: a typical cell has length 1.
     scaled = _flat(divide(cells, sqrt(jnp.sum(cells.var(axis=0), axis=-1, keepdims=True) + 1e-3)))
-    same = (labels[:, None] == labels).astype(cells.dtype)
-    changes = scaled - dot(same / same.sum(axis=1, keepdims=True), scaled)
+    changes = scaled - subject_means(scaled, labels, labels)
     mixtures = jnp.linalg.eigh(dot(changes, changes.T))[1][:, ::-1][:, :atoms]
     return Variation(jnp.moveaxis(dot(mixtures.T, changes).reshape(-1, *mean.shape), -1, 1), mean)
 
