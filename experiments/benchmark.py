@@ -19,7 +19,7 @@ common.define(
     f"From {', '.join(benchmark.PARTS)}.",
 )
 common.define(FLAGS, "max_probes", "2000", common.number(int, 1), "The most probes in a case.")
-common.define(FLAGS, "repeats", "3", common.number(int, 1), "The best of this many runs counts.")
+common.define(FLAGS, "repeats", "10", common.number(int, 1), "The most runs; the best counts.")
 
 
 def main() -> None:

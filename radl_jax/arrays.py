@@ -1,5 +1,6 @@
 """Array helpers that the numerical core shares."""
 
+import functools
 import math
 from typing import Any
 
@@ -43,6 +44,11 @@ def divide(a: ArrayLike, b: ArrayLike, otherwise: ArrayLike = 0.0) -> Array:
 def sqrt(x: Array) -> Array:
     """The square root of `max(x, 0)`, with derivative 0 at 0. NaN stays NaN."""
     return jnp.where(x <= 0, 0, jnp.sqrt(jnp.where(x <= 0, 1, x)))
+
+
+def channel_sum(maps: Array) -> Array:
+    """`maps.sum(axis=0)` for a few channels, which a CPU adds several times faster one by one."""
+    return functools.reduce(jnp.add, list(maps))
 
 
 def unit(x: Array) -> Array:

@@ -15,7 +15,7 @@ from radl_jax import sharding
 
 _MOST_THREADS = 4
 _BATCH_SIZE = 128
-LIGHT_BATCH = 16
+LIGHT_BATCH = 32
 """The batch size for work such as features, whose large intermediates should stay in the cache."""
 _ON_ACCELERATOR = 512
 

@@ -10,6 +10,12 @@ Size = tuple[int, int]
 """An image's `(height, width)`."""
 
 
+def check_size(size: Size) -> None:
+    """Refuses anything but a positive `(height, width)`."""
+    if np.shape(size) != (2,) or min(size) < 1:
+        raise ValueError(f"`size` must be a positive (height, width), got {size}")
+
+
 class Faces(NamedTuple):
     """Labelled faces, one a row.
 

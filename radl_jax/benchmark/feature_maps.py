@@ -1,13 +1,14 @@
 """The cases for the feature maps."""
 
 import functools
+import itertools
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from radl_jax import batching, features
-from radl_jax.benchmark.case import Case, batched, in_turn, singly
+from radl_jax.benchmark.case import Case, in_turn, singly
 from radl_jax.benchmark.inputs import SMALL, Inputs
 from radl_jax.benchmark.peers import features as peers
 from radl_jax.benchmark.peers.solvers import unit
@@ -70,19 +71,23 @@ def _describe_all(images: np.ndarray, describe: Callable[..., np.ndarray]) -> li
 
 
 def case_of(workers: Workers, name: str, images: np.ndarray) -> Case:
-    """A map on many images."""
+    """A map on many images. Each side keeps its results, and neither joins them."""
     ours, library, peer, flops = MAPS[name]
 
     def compare(found: Any, _: Any) -> str:
-        pairs = zip(found[:_COMPARED], map(peer, images), strict=False)
+        pairs = zip(found, map(peer, images[:_COMPARED]), strict=False)
         least = min(unit(mine.ravel()) @ unit(other.ravel()) for mine, other in pairs)
         return f"cosine to the peer's at least {least:.4f}"
+
+    def in_batches() -> list[np.ndarray]:
+        found = batching.batches(ours, images, batch_size=batching.LIGHT_BATCH)
+        return list(itertools.chain.from_iterable(found))
 
     return Case(
         name,
         "{} × {} images".format(*images.shape[1:]),
         len(images),
-        batched(ours, images, batch_size=batching.LIGHT_BATCH),
+        in_batches,
         flops(*images.shape[1:]),
         compare,
         {library: workers.ready(_describe_all, (images,), peer)},

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from radl_jax.data.images import check_size, resize_images
-from radl_jax.faces import Size
+from radl_jax.data.images import resize_images
+from radl_jax.faces import Size, check_size
 
 Eyes = tuple[float, float, float, float]
 

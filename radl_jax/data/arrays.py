@@ -10,9 +10,9 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from radl_jax.data.folders import person_name
-from radl_jax.data.images import PathLike, check_size, why_unreadable
+from radl_jax.data.images import PathLike, why_unreadable
 from radl_jax.data.unpacking import sample_axes, unpack
-from radl_jax.faces import Size
+from radl_jax.faces import Size, check_size
 
 MAX_ARRAY_BYTES = 4 * 2**30
 Variables = dict[str, np.ndarray]

@@ -10,7 +10,7 @@ from typing import BinaryIO
 import numpy as np
 from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
 
-from radl_jax.faces import Size
+from radl_jax.faces import Size, check_size
 
 PathLike = str | os.PathLike[str]
 
@@ -156,12 +156,6 @@ def resize_images(images: np.ndarray, size: Size | None, *, cubic: bool = False)
         picture = Image.fromarray(np.asarray(image, np.float32))  # So that nothing is rounded.
         out[:] = np.asarray(picture.resize(size[::-1], kernel))
     return resized.clip(0, 255) if cubic else resized  # A cubic overshoots at edges.
-
-
-def check_size(size: Size) -> None:
-    """Refuses anything but a positive `(height, width)`."""
-    if len(size) != 2 or min(size) < 1:
-        raise ValueError(f"`size` must be a positive (height, width), got {size}")
 
 
 def as_bytes(images: np.ndarray) -> np.ndarray:

@@ -9,8 +9,9 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from radl_jax.arrays import divide, dot, sqrt
-from radl_jax.features.resampling import Size, resize
+from radl_jax.arrays import channel_sum, divide, dot, sqrt
+from radl_jax.faces import Size
+from radl_jax.features.resampling import resize
 from radl_jax.features.wavelets import gabor_magnitudes
 
 # Contrast below this share of the image's standard deviation fades out instead of being amplified.
@@ -32,7 +33,7 @@ def smooth(maps: Array, width: float, *, stride: int = 1) -> Array:
 
 def equalise(maps: Array, width: float, floor: ArrayLike) -> Array:
     """`(channels, height, width)` over √(the local mean of its squared length + floor)."""
-    return divide(maps, sqrt(smooth(jnp.sum(maps**2, axis=0), width) + floor))
+    return divide(maps, sqrt(smooth(channel_sum(maps**2), width) + floor))
 
 
 def standardise(image: ArrayLike) -> Array:
@@ -63,7 +64,7 @@ def gabor_profiles(image: ArrayLike) -> Array:
         return jax.vmap(lambda band: resize(band, size(2)))(bands)
 
     bands = smooth(jnp.concatenate([scale(1), scale(2**0.5), scale(2)]), 0.7)
-    return jnp.moveaxis(sqrt(bands / (bands.mean(axis=0) + _FAINT)), 0, -1)
+    return jnp.moveaxis(sqrt(bands / (channel_sum(bands) / len(bands) + _FAINT)), 0, -1)
 
 
 def fine_texture(image: ArrayLike) -> Array:
@@ -78,5 +79,5 @@ def fine_texture(image: ArrayLike) -> Array:
     image = standardise(image)
     padded = jnp.pad(image, (0, 1), mode="edge")
     gradient = jnp.stack([padded[:-1, 1:], padded[1:, :-1]]) - image
-    direction = gradient / jnp.sqrt(jnp.sum(gradient**2, axis=0) + _FAINT**2)
+    direction = gradient / jnp.sqrt(channel_sum(gradient**2) + _FAINT**2)
     return jnp.moveaxis(equalise(direction - smooth(direction, 1.5), 1.5, 0.01), 0, -1)

@@ -1,11 +1,14 @@
 """Image gradient orientations (IGO), the domain that MEC works in."""
 
+import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from radl_jax.arrays import divide, sqrt
-from radl_jax.features.resampling import Size, resize
+from radl_jax.arrays import channel_sum, divide, sqrt
+from radl_jax.faces import Size
+from radl_jax.features.resampling import resize
 
 # A gradient below this share of the pixel's own value is the rounding error of a flat region.
 _FLAT = 2e-6
@@ -18,16 +21,24 @@ def orientation_field(image: ArrayLike) -> Array:
     towards the row axis. A flat pixel has no direction and gets (0, 0).
     """
     image = resize(image, None)
-    down, across = jnp.gradient(image)
-    length = sqrt(down**2 + across**2)
-    length = jnp.where(length <= _FLAT * jnp.abs(image), 0, length)
-    return jnp.stack([divide(across, length), divide(down, length)])
+    # Fused with what follows, the borders' branches would keep a CPU from vectorising.
+    gradient = jax.lax.optimization_barrier(jnp.stack(jnp.gradient(image)[::-1]))
+    length = sqrt(channel_sum(gradient**2))
+    return divide(gradient, jnp.where(length <= _FLAT * jnp.abs(image), 0, length))
+
+
+def _arctan(t: Array) -> Array:
+    """For |t| ≤ 1, by the series at half the angle. On a CPU `jnp.arctan` takes 4 times as long."""
+    t = t / (1 + jnp.sqrt(1 + t**2))
+    k = np.arange(jnp.finfo(t.dtype).nmant // 3 + 2)[::-1]
+    return 2 * t * jnp.polyval(((-1) ** k / (2 * k + 1)).astype(t.dtype), t**2, unroll=len(k))
 
 
 def orientation(image: ArrayLike) -> Array:
     """MEC's Φ: the gradient's direction at each pixel, in [-π, π], and 0 where it is flat."""
     cos, sin = orientation_field(image)
-    return jnp.arctan2(sin, jnp.where((cos == 0) & (sin == 0), 1, cos))
+    angle = 2 * _arctan(sin / (1 + jnp.where(cos < 0, -cos, cos)))
+    return jnp.where(cos < 0, jnp.where(sin < 0, -np.pi, np.pi) - angle, angle)
 
 
 def igo(image: ArrayLike, *, size: Size | None = None) -> Array:

@@ -9,8 +9,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from radl_jax.arrays import check_shape, einsum, floating
-
-Size = tuple[int, int]
+from radl_jax.faces import Size, check_size
 
 
 def _interpolation(new: int, old: int) -> np.ndarray:
@@ -50,8 +49,8 @@ def resize(image: ArrayLike, size: Size | None) -> Array:
     """The image at `(height, width)` by antialiased bilinear interpolation; None keeps its size."""
     check_shape("image", image, height=None, width=None)
     image = floating(image)
-    if size is not None and (np.shape(size) != (2,) or min(size) < 1):
-        raise ValueError(f"`size` must be a positive (height, width), got {size}")
+    if size is not None:
+        check_size(size)
     if size is None or tuple(size) == image.shape:
         return image
     rows, columns = map(_interpolation, size, image.shape)

@@ -13,7 +13,8 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from radl_jax.arrays import sqrt
-from radl_jax.features.resampling import Size, cell_means, resize, separable
+from radl_jax.faces import Size
+from radl_jax.features.resampling import cell_means, resize, separable
 
 _SIGMA = np.pi
 _SIZE = (82, 60)

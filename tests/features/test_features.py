@@ -51,6 +51,15 @@ def test_igo_stacks_the_cosine_and_sine_of_the_orientation():
     np.testing.assert_allclose(features.orientation(IMAGE), np.arctan2(*expected[::-1]), atol=1e-4)
 
 
+@pytest.mark.parametrize(("dtype", "error"), [(np.float32, 1e-6), (np.float64, 2e-15)])
+def test_orientation_is_exact_in_every_direction(dtype, error):
+    down, across = np.mgrid[-20:21, -20:21].reshape(2, -1).astype(dtype)
+    ramps = np.reshape([0 * down, across, down, down + across], (2, 2, -1)).transpose(2, 0, 1)
+    with jax.enable_x64(dtype == np.float64):
+        angles = jax.jit(jax.vmap(features.orientation))(ramps)
+    np.testing.assert_allclose(np.asarray(angles)[:, 0, 0], np.arctan2(down, across), 0, error)
+
+
 @pytest.mark.parametrize("grey", [0.0, 201.0])
 @pytest.mark.parametrize("function", [*features.BY_NAME.values(), features.orientation])
 def test_flat_images_have_finite_values_and_derivatives(function, grey):
