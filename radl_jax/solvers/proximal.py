@@ -97,7 +97,8 @@ def _conjugate_step(state: _State, move: _Affine, subgradient: Array) -> tuple[_
 
 def _rounds(task: Task) -> int:
     """ADMM's rounds in a step: more of them where one costs next to nothing beside a gradient."""
-    return 16 if task.problem.atoms.shape[1] > 64 * len(task.metric.basis) else 10
+    cost = max(len(task.metric.basis), 64)  # a smaller product takes hardly less time
+    return 16 if task.problem.atoms.shape[1] > 50 * cost else 10
 
 
 def _step(task: Task, state: _State) -> _State:
