@@ -14,7 +14,7 @@ from jax.sharding import Mesh
 from radl_jax import sharding
 
 _MOST_THREADS = 4
-_BATCH_SIZE = 128
+BATCH_SIZE = 128
 LIGHT_BATCH = 32
 """The batch size for work such as features, whose large intermediates should stay in the cache."""
 _ON_ACCELERATOR = 512
@@ -29,7 +29,7 @@ def _jitted(function: Callable[..., Any], mesh: Mesh | None) -> jax.stages.Wrapp
 
 
 def batches(
-    function: Callable[..., Any], samples: Any, *shared: Any, batch_size: int = _BATCH_SIZE
+    function: Callable[..., Any], samples: Any, *shared: Any, batch_size: int = BATCH_SIZE
 ) -> Iterator[Any]:
     """Yields `function(sample, *shared)` for a batch of samples at a time, as NumPy arrays.
 
@@ -67,7 +67,7 @@ def batches(
 
 def chunk_size() -> int:
     """How many samples to give `batches` at a time, to keep every core and device busy."""
-    return 2 * _threads() * _batch_size(_BATCH_SIZE)
+    return 2 * _threads() * _batch_size(BATCH_SIZE)
 
 
 def _batch_size(on_one_cpu: int) -> int:

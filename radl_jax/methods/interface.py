@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 import jax
 from jax import Array
 
-from radl_jax import features
+from radl_jax import batching, features
 from radl_jax.faces import External, Faces
 
 Learned = dict[str, Array]
@@ -126,6 +126,7 @@ class Method:
             applies `jit` and `vmap`.
         defaults: The settings that the method reads, at their default values.
         needs_external: Whether the method is refused where there are no external faces.
+        batch_size: Maps the number of subjects to the probes that a CPU classifies together.
     """
 
     describe: Callable[[Array, Settings], Array] = feature_vector
@@ -134,3 +135,4 @@ class Method:
     classify: Callable[[Any, Array, Settings], Prediction]
     defaults: Settings = dataclasses.field(default_factory=Settings)
     needs_external: bool = False
+    batch_size: Callable[[int], int] = lambda subjects: batching.BATCH_SIZE

@@ -79,7 +79,8 @@ def predict(
 ) -> Iterator[Decision]:
     """Classifies described probes, and yields the decisions a batch at a time."""
     settings = read_by(method.classify, settings)
-    return batching.batches(_deciding(method.classify), probes, model, settings)
+    size = method.batch_size(settings.num_classes)
+    return batching.batches(_deciding(method.classify), probes, model, settings, batch_size=size)
 
 
 def chunks(items: Iterable[T]) -> Iterator[list[T]]:

@@ -39,6 +39,8 @@ def variant(enrolling: dict[str, Any], classifying: dict[str, Any]) -> Method:
         enrol=enrol,
         classify=classify,
         defaults=Settings(atoms=96),
+        # Few probes keep their cues in the cache, and more of them share a pass over a crowd.
+        batch_size=lambda subjects: 16 if subjects <= 256 else 32,
     )
 
 
