@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import math
 import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -15,8 +16,6 @@ from radl_jax import sharding
 
 _MOST_THREADS = 4
 BATCH_SIZE = 128
-LIGHT_BATCH = 32
-"""The batch size for work such as features, whose large intermediates should stay in the cache."""
 _ON_ACCELERATOR = 512
 
 
@@ -63,6 +62,11 @@ def batches(
         return jax.tree.map(lambda x: x[: len(samples) - start], results)
 
     return _ahead(run, range(0, len(samples), size), _threads())
+
+
+def light_batch(images: Any) -> int:
+    """The batch size for work such as features, whose intermediates should stay in the cache."""
+    return max(1, min(32, 1_500_000 // max(1, math.prod(images.shape[1:]))))
 
 
 def chunk_size() -> int:

@@ -80,7 +80,7 @@ def case_of(workers: Workers, name: str, images: np.ndarray) -> Case:
         return f"cosine to the peer's at least {least:.4f}"
 
     def in_batches() -> list[np.ndarray]:
-        found = batching.batches(ours, images, batch_size=batching.LIGHT_BATCH)
+        found = batching.batches(ours, images, batch_size=batching.light_batch(images))
         return list(itertools.chain.from_iterable(found))
 
     return Case(

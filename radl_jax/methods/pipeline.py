@@ -44,11 +44,8 @@ def settle(method: Method, **wishes: Any) -> Settings:
 
 def describe(method: Method, images: np.ndarray | Array, settings: Settings) -> np.ndarray:
     """Describes a stack of images. The result depends on `method.describe` and `view` alone."""
-    return batching.concatenate(
-        batching.batches(
-            _on_floats(method.describe), images, view(settings), batch_size=batching.LIGHT_BATCH
-        )
-    )
+    function, size = _on_floats(method.describe), batching.light_batch(images)
+    return batching.concatenate(batching.batches(function, images, view(settings), batch_size=size))
 
 
 def view(settings: Settings) -> Settings:
