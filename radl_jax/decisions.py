@@ -27,16 +27,19 @@ def checked_labels(
     return labels
 
 
+def _averaging(subjects: Array, labels: ArrayLike, dtype: jnp.dtype) -> Array:
+    members = (subjects[:, None] == jnp.asarray(labels)).astype(dtype)
+    return divide(members, members.sum(axis=1, keepdims=True))
+
+
 def membership(labels: ArrayLike, count: int, dtype: jnp.dtype) -> Array:
     """The matrix `(count, rows)` that averages the rows of each label; 0 for an absent label."""
-    members = jax.nn.one_hot(labels, count, dtype=dtype, axis=0)
-    return divide(members, members.sum(axis=1, keepdims=True))
+    return _averaging(jnp.arange(count), labels, dtype)
 
 
 def subject_means(rows: Array, labels: Array, subjects: Array) -> Array:
     """For each of the subjects, which may be any integers, the mean of the rows with its label."""
-    members = (subjects[:, None] == labels).astype(rows.dtype)
-    return dot(members / members.sum(axis=1, keepdims=True), rows)
+    return dot(_averaging(subjects, labels, rows.dtype), rows)
 
 
 def class_energies(

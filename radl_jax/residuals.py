@@ -38,6 +38,7 @@ def weight(e: ArrayLike, mu: ArrayLike, delta: ArrayLike) -> Array:
     return jax.nn.sigmoid(mu * (delta - e**2))
 
 
+@jax.jit
 def quantile_scale(e: Array, tau: ArrayLike) -> Array:
     """δ: the j-th smallest of the d squared residuals, with j the integer nearest to τd.
 

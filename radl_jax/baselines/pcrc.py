@@ -1,5 +1,6 @@
 """Patch-based collaborative representation (Zhu, Zhang, Hu and Shiu, ECCV 2012), at one scale."""
 
+import functools
 from typing import NamedTuple
 
 import jax
@@ -40,6 +41,11 @@ def patches(image: Array) -> Array:
 def prepare(gallery_images: Array, *, lam: ArrayLike = 1e-3) -> Gallery:
     """All that depends on the gallery `(faces, height, width)` and the ridge's λ."""
     check_number("lam", lam, 0)
+    return _prepare(gallery_images, lam)
+
+
+@jax.jit
+def _prepare(gallery_images: Array, lam: Array) -> Gallery:
     atoms = jax.vmap(patches, out_axes=1)(gallery_images)
     return Gallery(atoms, jax.lax.map(lambda position: ridge_coder(position, lam), atoms))
 
@@ -49,9 +55,12 @@ def class_costs(image: Array, gallery: Gallery, labels: Array, *, num_classes: i
 
     A patch votes for the least ratio of class residual to class code length. A black one abstains.
     """
-
     labels = checked_labels("labels", labels, gallery.patches.shape[1], num_classes)
+    return _class_costs(image, gallery, labels, num_classes)
 
+
+@functools.partial(jax.jit, static_argnames="num_classes")
+def _class_costs(image: Array, gallery: Gallery, labels: Array, num_classes: int) -> Array:
     def fits(position: tuple[Array, Array, Array]) -> Array:
         """Each class's inverse squared ratio, relative to the best: 1 is a vote."""
         y, atoms, coder = position

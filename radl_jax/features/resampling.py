@@ -1,5 +1,7 @@
 """Resizing, and pixels as features."""
 
+import functools
+import operator
 from typing import Any
 
 import jax
@@ -53,7 +55,12 @@ def resize(image: ArrayLike, size: Size | None) -> Array:
         check_size(size)
     if size is None or tuple(size) == image.shape:
         return image
-    rows, columns = map(_interpolation, size, image.shape)
+    return _resize(image, *map(operator.index, size))
+
+
+@functools.partial(jax.jit, static_argnames=("height", "width"))
+def _resize(image: Array, height: int, width: int) -> Array:
+    rows, columns = map(_interpolation, (height, width), image.shape)
     return einsum("yw,xw->yx", _banded(rows, image), columns.astype(image.dtype))
 
 

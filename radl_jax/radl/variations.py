@@ -1,6 +1,7 @@
 """ESRC's intra-class variant dictionary, from which Algorithm 2 also starts."""
 
 import functools
+import operator
 
 import jax
 import jax.numpy as jnp
@@ -24,13 +25,14 @@ def esrc_dictionary(
     """
     check_shape("faces", faces, faces=None, features=None)
     count = jnp.shape(faces)[0]
-    if atoms is not None and not 0 <= atoms <= count:
+    atoms = count if atoms is None else operator.index(atoms)
+    if not 0 <= atoms <= count:
         raise ValueError(f"`atoms` is {atoms}, but there are {count} external faces")
     return _departures(faces, checked_labels("labels", labels, count), key, atoms)
 
 
 @functools.partial(jax.jit, static_argnames="atoms")
-def _departures(faces: Array, labels: Array, key: Array | None, atoms: int | None) -> Array:
+def _departures(faces: Array, labels: Array, key: Array | None, atoms: int) -> Array:
     faces = unit(floating(faces))
     order = jnp.arange(len(faces)) if key is None else jax.random.permutation(key, len(faces))
     first_appearance = jnp.argmax(labels[order, None] == labels[order], axis=1)
