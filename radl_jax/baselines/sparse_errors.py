@@ -91,7 +91,7 @@ def classify(
     Args:
         y: The probe's features. They are normalised here.
         dictionary: What `radl.prepare` made of the gallery, and of any auxiliary dictionary.
-            Above 1,200 atoms, it is factorised anew unless `directions` exceeded the features.
+            Above 1,200 atoms, pass it through `solvers.in_full` once, or each call will.
         labels: Each gallery face's class, from 0.
         num_classes: The number of classes.
         lam: λ, of the code and of the errors alike.

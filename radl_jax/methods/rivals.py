@@ -14,14 +14,15 @@ from radl_jax.methods import coding
 from radl_jax.methods.coding import coding_method, rows
 from radl_jax.methods.interface import Learned, Method, Prediction, Settings, reading
 from radl_jax.methods.occlusion import resized
-from radl_jax.solvers.dictionary import SPARSE_DIRECTIONS
+from radl_jax.solvers.dictionary import SPARSE_DIRECTIONS, in_full
 
 _FEATURES = coding.src.defaults.features
 
 
 @reading()
 def _enrol_in_full(gallery: Faces, learned: Learned, settings: Settings) -> coding.Model:
-    return coding.enrol(gallery, learned, settings, directions=gallery.samples[0].size + 1)
+    dictionary, labels = coding.enrol(gallery, learned, settings)
+    return coding.Model(in_full(dictionary), labels)
 
 
 @reading("lam")

@@ -15,6 +15,7 @@ from radl_jax.decisions import checked_labels, class_energies, label_of
 from radl_jax.residuals import Residual
 from radl_jax.solvers import Dictionary, Solution, lasso
 from radl_jax.solvers.derivative import differentiable
+from radl_jax.solvers.dictionary import directions_for
 from radl_jax.solvers.problem import Slopes
 
 
@@ -148,7 +149,7 @@ def classify(
         slack: What multiplies the solver's tolerance in all rounds but the last.
     """
     if not isinstance(gallery, Dictionary):
-        gallery = prepare(gallery, auxiliary)
+        gallery = prepare(gallery, auxiliary, directions=directions_for(gallery, nonnegative))
     elif auxiliary is not None:
         raise ValueError("`auxiliary` must be given to `prepare` when `gallery` is prepared")
     features = gallery.atoms.shape[1]

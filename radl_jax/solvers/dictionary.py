@@ -49,7 +49,10 @@ class Metric(NamedTuple):
 
 
 class FeatureMetric(Metric):
-    """The same for the Gram matrix of the features, with a basis `(directions, features)`."""
+    """The same for the features' Gram matrix, with a basis `(directions, features)`.
+
+    `lasso.solve` takes the large path for a metric of this type.
+    """
 
 
 @jax.tree_util.register_dataclass
@@ -86,6 +89,12 @@ def prepare(atoms: ArrayLike | Dictionary, *, directions: int | None = None) -> 
     return Dictionary(atoms, feature_metric_of(held) if many else metric_of(held, directions))
 
 
+def directions_for(atoms: ArrayLike | Dictionary, nonnegative: bool) -> int | None:
+    """The `directions` that suit these atoms, if their codes are to be nonnegative or not."""
+    many = not isinstance(atoms, Dictionary) and jnp.shape(atoms)[:1] > (_MOST_ATOMS,)
+    return SPARSE_DIRECTIONS if many and nonnegative else None
+
+
 def in_full(dictionary: Dictionary) -> Dictionary:
     """The dictionary with a metric of the atoms that leaves no direction out, for exact solves."""
     atoms, metric = dictionary.atoms, dictionary.metric
@@ -111,6 +120,8 @@ def feature_metric_of(atoms: Array) -> FeatureMetric:
     """The metric of `atoms.T @ atoms`."""
     scale, rows = _scaled(atoms)
     basis, spectrum = _leading(rows.T, _MOST_DIRECTIONS, _eigen_by_inverse)
+    if len(basis) < basis.shape[1]:  # ADMM diverges if those left out exceed the last value by much
+        spectrum = jnp.maximum(spectrum, 4 * spectrum[-1])
     return FeatureMetric(scale, basis, _positive(spectrum))
 
 

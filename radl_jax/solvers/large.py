@@ -3,7 +3,13 @@
 A code is split into a sparse copy z, which bears the penalty, and a dense copy x, which bears the
 squares. Finding x needs only the features' Gram matrix, by Woodbury's identity. The weights stay
 out of that matrix, so that all probes share it: each round fits y where they are heavy, and the
-last round's fit where they are light. A round is then two products with the atoms.
+last round's fit where they are light. With atoms A and the subgradient s, the minimum of
+½‖target - xA‖² + s·x + ½ρ‖x - z‖² is
+
+    x = z + (A·dual - s) / ρ,   where   dual = ρ (AᵀA + ρ)⁻¹ (target - (z - s/ρ) A).
+
+A round is then two products with the atoms. ρ stays above the last eigenvalue, which stands for
+any that the metric leaves out.
 
 Codes here belong to atoms of unit length, and the heaviest weight is ½.
 """
@@ -86,4 +92,7 @@ def descend(problem: Problem, metric: Metric, start: Array, tol: Array, limit: A
     splitting = _Splitting(z, slopes.on(z), fit, jnp.zeros_like(fit), jnp.zeros_like(z), unknown)
     state = _State(z, unknown, splitting, unknown, jnp.int32(0))
     task = Task(problem, metric, slopes, problem.energy(), tol, limit, step_cost=3)
-    return step_until_done(_step, task, state)
+    found = step_until_done(_step, task, state)
+    # Bad input shows in the first step. After that it is divergence, and the exact path goes on.
+    diverged = jnp.isnan(found.optimality) & (found.steps > 1)
+    return found._replace(optimality=jnp.where(diverged, jnp.inf, found.optimality))

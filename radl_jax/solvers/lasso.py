@@ -10,7 +10,7 @@ from jax.typing import ArrayLike
 from radl_jax.arrays import check_shape, divide, floating, promoted
 from radl_jax.solvers import large, proximal, working_set
 from radl_jax.solvers.derivative import differentiable
-from radl_jax.solvers.dictionary import Dictionary, FeatureMetric, Metric, prepare
+from radl_jax.solvers.dictionary import Dictionary, FeatureMetric, Metric, directions_for, prepare
 from radl_jax.solvers.problem import Problem, Slopes, Solution, Squares
 
 MAX_STEPS = 1000
@@ -77,7 +77,7 @@ def weighted_lasso(
         nonnegative: Whether to require x ≥ 0.
         start: A code to start from.
         tol: The relative excess of the objective to stop at: 1e-5, or 1e-14 in float64.
-        max_steps: The most proximal and Newton steps.
+        max_steps: The most steps, of the fast and the exact path together.
 
     Returns:
         The code and its certificate. Non-finite input, a negative weight or a negative λ gives a
@@ -86,7 +86,8 @@ def weighted_lasso(
     >>> weighted_lasso(jnp.eye(2), jnp.array([3.0, 0.2]), jnp.ones(2), 1.0).x.round(2)
     Array([2.5, 0. ], dtype=float32)
     """
-    dictionary, y = promoted(prepare(atoms), floating(y))
+    dictionary = prepare(atoms, directions=directions_for(atoms, nonnegative))
+    dictionary, y = promoted(dictionary, floating(y))
     atoms, metric = dictionary.atoms, dictionary.metric
     count, features = atoms.shape
     check_shape("y", y, features=features)

@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from radl_jax import radl, solvers, weighted_lasso, weighted_nnls
+from radl_jax.solvers import large, lasso
 from radl_jax.solvers.dictionary import feature_metric_of
 from tests import oracles
 
@@ -194,6 +195,24 @@ def test_a_large_dictionary_is_factorised_by_its_features_and_gives_each_optimum
     assert found.converged.tolist() == [True, True, False] and np.isnan(found.x[2]).all()
     for y, w, x in zip(ys[:2], ws, found.x, strict=False):
         assert oracles.excess(atoms, y, w, 1e-3, x) < 1e-4
+
+
+def test_the_large_path_is_stable_on_a_part_of_the_features_metric(monkeypatch):
+    monkeypatch.setattr("radl_jax.solvers.dictionary._MOST_DIRECTIONS", 64)
+    atoms, y, w = (np.float32(x) for x in problem(3, (400, 150)))
+    metric = feature_metric_of(atoms)
+    assert metric.basis.shape == (64, 150)
+    slopes = lasso.penalty(1e-4, atoms[:, 0])
+    found = large.descend(lasso.one_term(atoms, y, w, slopes), metric, 0 * slopes.above, 1e-5, 30)
+    assert found.optimality < 0.1
+
+
+def test_the_exact_path_takes_over_if_the_large_one_diverges():
+    atoms, y, w = (np.float32(x) for x in problem(3, WIDE))
+    metric = feature_metric_of(atoms)
+    too_flat = metric._replace(spectrum=metric.spectrum / 5)
+    found = weighted_lasso(solvers.Dictionary(atoms, too_flat), y, w, 1e-4)
+    assert found.converged and oracles.excess(atoms, y, w, 1e-4, found.x) < 1e-4
 
 
 @pytest.mark.parametrize("nonnegative", [False, True])
