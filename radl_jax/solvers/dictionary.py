@@ -91,8 +91,9 @@ def prepare(atoms: ArrayLike | Dictionary, *, directions: int | None = None) -> 
 
 def directions_for(atoms: ArrayLike | Dictionary, nonnegative: bool) -> int | None:
     """The `directions` that suit these atoms, if their codes are to be nonnegative or not."""
-    many = not isinstance(atoms, Dictionary) and jnp.asarray(atoms).shape[:1] > (_MOST_ATOMS,)
-    return SPARSE_DIRECTIONS if many and nonnegative else None
+    if not nonnegative or isinstance(atoms, Dictionary):
+        return None
+    return SPARSE_DIRECTIONS if jnp.asarray(atoms).shape[:1] > (_MOST_ATOMS,) else None
 
 
 def in_full(dictionary: Dictionary) -> Dictionary:
