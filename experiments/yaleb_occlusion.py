@@ -1,4 +1,4 @@
-"""MEC's Figs. 3 and 4: Extended Yale B under harsh light, behind a block.
+"""MEC's Figs. 3 and 4: Extended Yale B under harsh light, behind an occluder.
 
 Lists are comma-separated, and are swept. Every method gets the images at --sizes.
 """
@@ -15,26 +15,38 @@ common.define(
     "levels",
     "0,10,20,30,40,50,60,70,80,90",
     common.list_of(common.number(int, 0, 100)),
-    "The percentages of a probe that the block covers.",
+    "The percentages of a probe that are hidden.",
 )
-common.define(FLAGS, "occluder", None, common.path, "The block; by default a generated texture.")
+common.define(
+    FLAGS,
+    "shapes",
+    "block",
+    common.list_of(common.one_of(data.SHAPES)),
+    f"What hides them, from {', '.join(data.SHAPES)}.",
+)
+common.define(FLAGS, "occluder", None, common.path, "Its picture; by default a generated texture.")
 
 
 def main() -> None:
     options = common.options(FLAGS, "yaleb_occlusion")
     occluder = data.read_image(FLAGS.occluder) if FLAGS.occluder else None
     yaleb = common.database(FLAGS, data.read_yaleb, data.render_yaleb)
-    block = FLAGS.occluder.name if FLAGS.occluder else "a generated texture"
+    picture = FLAGS.occluder.name if FLAGS.occluder else "a generated texture"
     clean = functools.lru_cache(maxsize=1)(functools.partial(data.yaleb_subset, yaleb))
 
-    def split(size: tuple[int, int], subset: int, level: int) -> data.Split:
+    def split(size: tuple[int, int], subset: int, shape: str, level: int) -> data.Split:
         faces = clean(subset=subset, size=size)
-        return data.behind_blocks(faces, level=level, occluder=occluder, seed=FLAGS.seed)
+        return data.corrupt(faces, shape, level=level, occluder=occluder, seed=FLAGS.seed)
 
     experiment = evaluation.Experiment(
-        title="Extended Yale B, behind a block",
+        title="Extended Yale B, behind an occluder",
         database=yaleb,
-        conditions={"size": FLAGS.sizes, "subset": FLAGS.subsets, "level": FLAGS.levels},
+        conditions={
+            "size": FLAGS.sizes,
+            "subset": FLAGS.subsets,
+            "shape": FLAGS.shapes,
+            "level": FLAGS.levels,
+        },
         split=split,
         usual={"features": ["pixel"]},
         tau={"rsc": 0.7},
@@ -42,7 +54,7 @@ def main() -> None:
         figures={"level": "Occlusion (MEC's Fig. 4)"},
         showcase={"level": min(FLAGS.levels, key=lambda level: abs(level - 60))},
         draw_rounds=True,
-        notes=(f"The block is {block}. The paper's is the mandrill, and its results are plots.",),
+        notes=(f"The occluder is {picture}. The paper's is a mandrill block, and it gives plots.",),
     )
     evaluation.run(experiment, options)
 

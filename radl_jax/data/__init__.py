@@ -2,7 +2,7 @@
 
 from radl_jax.data.alignment import align
 from radl_jax.data.arrays import is_array_file, read_arrays
-from radl_jax.data.corruption import behind_blocks, generated_texture, occlude
+from radl_jax.data.corruption import SHAPES, behind_blocks, corrupt, generated_texture, occlude
 from radl_jax.data.databases.ar import ar_disguise, ar_session, read_ar
 from radl_jax.data.databases.cas_peal import cas_peal, read_cas_peal
 from radl_jax.data.databases.common import Database
@@ -24,6 +24,7 @@ from radl_jax.data.splits import Split, external_from_people, sample_probes
 
 __all__ = [
     "MAX_PIXELS",
+    "SHAPES",
     "Database",
     "Split",
     "align",
@@ -31,6 +32,7 @@ __all__ = [
     "ar_session",
     "behind_blocks",
     "cas_peal",
+    "corrupt",
     "external_from",
     "external_from_people",
     "generated_texture",

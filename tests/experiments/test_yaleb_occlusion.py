@@ -23,6 +23,7 @@ def run(yaleb, tmp_path):
 def test_mec_finds_the_block_and_figs_3_and_4_are_drawn(run, tmp_path):
     clean, occluded = run(subsets=3, levels="0,40")["rows"]
     assert (clean["method"], clean["subset"], clean["level"]) == ("mec", 3, 0)
+    assert clean["shape"] == "block"
     assert clean["mask_iou"] is None
     assert occluded["mask_iou"] > 0.5
     assert occluded["accuracy"] > 80
@@ -45,3 +46,10 @@ def test_the_occluder_is_part_of_the_data(run, tmp_path):
     Image.fromarray(200 * np.eye(8, dtype=np.uint8)).save(block)
     with pytest.raises(ValueError, match="other data"):
         run("--resume", **flags)
+
+
+def test_each_shape_has_its_rows_and_its_mean(run):
+    results = run(methods=toys.named("nearest"), subsets=3, shapes="bars,pixels", levels="20,90")
+    cells = [(row["shape"], row["level"]) for row in results["rows"]]
+    assert cells == [("bars", 20), ("bars", 90), ("pixels", 20), ("pixels", 90)]
+    assert [row["shape"] for row in results["means"]] == ["bars", "pixels"]
