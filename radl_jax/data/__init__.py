@@ -9,7 +9,7 @@ from radl_jax.data.databases.common import Database
 from radl_jax.data.databases.crossing import external_from, read_database
 from radl_jax.data.databases.multi_pie import multi_pie, read_multi_pie
 from radl_jax.data.databases.yaleb import read_yaleb, yaleb_lighting, yaleb_occlusion, yaleb_subset
-from radl_jax.data.eyes import match_eyes, read_eyes
+from radl_jax.data.eyes import match_eyes, match_faces, read_eyes
 from radl_jax.data.folders import list_images, list_people
 from radl_jax.data.images import MAX_PIXELS, read_image, resize_images
 from radl_jax.data.rendering.collections import (
@@ -40,6 +40,7 @@ __all__ = [
     "list_images",
     "list_people",
     "match_eyes",
+    "match_faces",
     "multi_pie",
     "occlude",
     "read_ar",

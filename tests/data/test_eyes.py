@@ -33,8 +33,14 @@ def test_tables_read_as_spreadsheets_save_them(text, tmp_path):
         (b"file,x1,y1,x2,y2\n\na,1,2,3", "line 3: expected"),
         (b"file,x1,y1,x2,y2\na,1,5,2,3,4", "line 2: expected 5 cells, found 6"),
         (b"file;x1;y1;x2;y2\na;1.210;2;3;4", "line 2: '1.210' may mark thousands"),
-        (b"file,x1,y1,x2,y2\na,1,2,nan,4", "line 2: 'nan'"),
-        (b"file,x1,y1,x2,y2\na,1,2,3,4\na,1,2,3,5", "line 3: a was listed before"),
+        (b"file,x1,y1,x2,y2\na,1,2,inf,4", "line 2: 'inf'"),
+        (b"file,x1,y1,x2,y2,score\na,10,20,110,120,0.99", "corners of boxes.*left_eye_x"),
+        (b"file,x0,y0,x1,y1,x2,y2,x3,y3,x4,y4\na,70,9,60,9,20,9,30,9,45,40", "begin with the eyes"),
+        (
+            ("file" + "".join(f",x{n},y{n}" for n in range(68)) + "\na" + ",5" * 136).encode(),
+            "left_",
+        ),
+        (b"file,left_eye,right_eye\na,1,2", "line 2: expected x and y of each eye"),
         ("file,x1,y1,x2,y2\né,1,2,3,4".encode("cp1252"), "UTF-8"),
     ],
 )
@@ -42,6 +48,48 @@ def test_a_bad_table_names_its_line_and_cause(content, message, tmp_path):
     (tmp_path / "eyes.csv").write_bytes(content)
     with pytest.raises(ValueError, match=message):
         data.read_eyes(tmp_path / "eyes.csv")
+
+
+DETECTORS = {
+    "a box first": "file,x1,y1,x2,y2,left_eye_x,left_eye_y,right_eye_x,right_eye_y\n"
+    "a.jpg,1,5,31,35,8,17,24,18",
+    "a box of sides": "name,img_path,left,top,right,bottom,eye1_x,eye1_y,eye2_x,eye2_y\n"
+    "Ann,a.jpg,1,5,31,35,8,17,24,18",
+    "MTCNN": ",image,box,keypoints.left_eye,keypoints.right_eye,keypoints.mouth_left\n"
+    '0,a.jpg,"[1, 5, 30, 30]","(8, 17)","(24, 18)","(9, 30)"',
+    "RetinaFace": "path,score,landmarks.left_eye,landmarks.right_eye\n"
+    'a.jpg,0.99,"[np.float32(8.0), np.float32(17.0)]",[24. 18.]',
+    "YuNet": "filename,x1,y1,w,h,x_re,y_re,x_le,y_le,x_nt,y_nt,score\n"
+    "a.jpg,1,5,30,30,24,18,8,17,16,25,0.9",
+    "CelebA": "image_id,lefteye_x,lefteye_y,righteye_x,righteye_y,leftmouth_x,leftmouth_y\n"
+    "a.jpg,8,17,24,18,9,30",
+    "CelebA's text": "1\nlefteye_x lefteye_y righteye_x righteye_y nose_x nose_y\n"
+    "a.jpg 8  17  24  18   16  25 \n",
+    "five points": "NAME_ID,P1X,P1Y,P2X,P2Y,P3X,P3Y,P4X,P4Y,P5X,P5Y\na,8,17,24,18,16,25,9,30,23,30",
+    "centres and corners": "id,left_eye_inner_corner_x,left_eye_center_x,left_eye_center_y,"
+    "right_eye_center_x,right_eye_center_y,source\n7,11,8,17,24,18,a.jpg",
+    "three decimals": "folder,file,lx,ly,rx,ry\nann,a.jpg,8.000,17.000,24.000,18.000\n"
+    "bob,a.jpg,1,2,9,2",
+}
+
+
+@pytest.mark.parametrize("detector", DETECTORS)
+def test_a_detectors_table_gives_its_eyes(detector, tmp_path):
+    (tmp_path / "eyes.csv").write_text(DETECTORS[detector])
+    table = data.read_eyes(tmp_path / "eyes.csv")
+    assert data.match_eyes(table, ["ann/a.jpg"]) == [(8, 17, 24, 18)]
+
+
+@pytest.mark.parametrize("gap", ["b/1,1,2,9,", "b/1,,,,", "b/1", "b/1,nan,nan,NA,None"])
+def test_each_face_has_a_row_and_an_empty_cell_costs_only_its_own(gap, tmp_path):
+    rows = ["file,x1,y1,x2,y2", "a,40,2,49,2", gap, "1,5,6,9,6", ",1,2,9,2", *["a,1,2,9,2"] * 2]
+    (tmp_path / "eyes.csv").write_text("\n".join(rows))
+    table = data.read_eyes(tmp_path / "eyes.csv")
+    found = data.match_faces(table, ["a.png", "b/1.png", "c/1.png", "d.png"])
+    assert found == [[(40, 2, 49, 2), (1, 2, 9, 2)], [], [(5, 6, 9, 6)], []]
+    assert data.match_eyes(table, ["b/1.png", "c/1.png"]) == [None, (5, 6, 9, 6)]
+    with pytest.raises(ValueError, match=r"a\.png has 2 rows"):
+        data.match_eyes(table, ["a.png"])
 
 
 def test_rows_are_matched_by_the_longest_end_of_a_path():

@@ -6,7 +6,7 @@ import numpy as np
 
 from radl_jax.data.databases import common
 from radl_jax.data.databases.common import Database
-from radl_jax.data.eyes import read_eyes
+from radl_jax.data.eyes import only_face, read_eyes
 from radl_jax.data.images import PathLike
 from radl_jax.data.splits import Split
 from radl_jax.faces import Size
@@ -53,7 +53,8 @@ def read_multi_pie(path: PathLike, eyes: PathLike | None = None, *, size: Size =
         raise ValueError(
             f"Multi-PIE is not cropped, and needs a CSV of eye positions: {eyes} is absent"
         )
-    table = {Path(file).stem: row for file, row in read_eyes(eyes).items()}
+    rows = read_eyes(eyes).items()
+    table = {Path(file).stem: row for file, faces in rows if (row := only_face(file, faces))}
     for (subject, _), file in index.items():
         if frontal := table.get(index[subject, _FRONTAL].stem):
             table.setdefault(file.stem, frontal)
