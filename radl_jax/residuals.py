@@ -1,17 +1,21 @@
 """Residual functions ρ, their weights w = ρ′(e)/e, and the rule that sets their scale."""
 
-import dataclasses
 from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array
+from jax.custom_derivatives import SymbolicZero
 from jax.typing import ArrayLike
 
-from radl_jax.arrays import floating
+from radl_jax.arrays import divide, floating
 
 STEEPNESS = 8.0
 """The product μδ (RADL, section III-A4)."""
+
+TAU_STEP = 0.02
+"""The derivative of `quantile_scale` in τ is its mean slope from τ - this to τ + this."""
 
 
 def _alike(e: ArrayLike, mu: ArrayLike, delta: ArrayLike) -> tuple[Array, Array, Array]:
@@ -20,7 +24,25 @@ def _alike(e: ArrayLike, mu: ArrayLike, delta: ArrayLike) -> tuple[Array, Array,
 
 
 def rho(e: ArrayLike, mu: ArrayLike, delta: ArrayLike) -> Array:
-    """RADL's residual function (eq. 6): (softplus(μδ) - softplus(μδ - μe²)) / 2μ, elementwise."""
+    """RADL's residual function: ρ(e) = (softplus(μδ) - softplus(μδ - μe²)) / 2μ.
+
+    It is about e²/2 for e² below δ, and levels off at about δ/2 above.
+
+    Args:
+        e: Residuals, of any shape.
+        mu: μ, how sharply it levels off.
+        delta: δ, the squared residual at which it does.
+
+    Returns:
+        ρ(e), of the shape of `e`.
+
+    References:
+        Wei and Wang, IEEE TIP 2015, eq. 6.
+
+    Examples:
+        >>> rho(jnp.array([0.0, 0.5, 9.0]), 8.0, 1.0).round(2)
+        Array([0.  , 0.12, 0.5 ], dtype=float32)
+    """
     e, mu, delta = _alike(e, mu, delta)
     top, fall = mu * delta, mu * e**2
     # The same difference as one logarithm, for small e, where it would cancel.
@@ -29,10 +51,22 @@ def rho(e: ArrayLike, mu: ArrayLike, delta: ArrayLike) -> Array:
 
 
 def weight(e: ArrayLike, mu: ArrayLike, delta: ArrayLike) -> Array:
-    """RADL's weight (eq. 9): the logistic function of μ(δ - e²), elementwise.
+    """RADL's weight: w(e) = ρ′(e)/e = 1 / (1 + exp(μe² - μδ)).
 
-    >>> weight(jnp.array([0.0, 1.0, 2.0]), 8.0, 1.0).round(2)
-    Array([1. , 0.5, 0. ], dtype=float32)
+    Args:
+        e: Residuals, of any shape.
+        mu: μ, how sharply the weight falls.
+        delta: δ, the squared residual whose weight is ½.
+
+    Returns:
+        w(e) in [0, 1], of the shape of `e`.
+
+    References:
+        Wei and Wang, IEEE TIP 2015, eq. 9.
+
+    Examples:
+        >>> weight(jnp.array([0.0, 1.0, 2.0]), 8.0, 1.0).round(2)
+        Array([1. , 0.5, 0. ], dtype=float32)
     """
     e, mu, delta = _alike(e, mu, delta)
     return jax.nn.sigmoid(mu * (delta - e**2))
@@ -42,46 +76,143 @@ def weight(e: ArrayLike, mu: ArrayLike, delta: ArrayLike) -> Array:
 def quantile_scale(e: Array, tau: ArrayLike) -> Array:
     """δ: the j-th smallest of the d squared residuals, with j the integer nearest to τd.
 
-    It is found by bisecting on the floats' bits, which on a CPU is many times faster than sorting.
+    Its derivative in `e` is that of the j-th square. In τ it is a staircase, and its derivative is
+    the slope of the stairs over τ ± `TAU_STEP`, or over one stair each way if that is wider.
+
+    Args:
+        e: One probe's d residuals, of any shape.
+        tau: τ, the share of them whose square is at most δ.
+
+    Returns:
+        The number δ.
+
+    References:
+        Wei and Wang, IEEE TIP 2015, section III-A4.
+
+    Examples:
+        >>> quantile_scale(jnp.array([3.0, -1.0, 2.0]), 2 / 3)
+        Array(4., dtype=float32)
     """
+    return _quantile((e * e).ravel(), jnp.asarray(tau))
+
+
+def _rank(share: Array, count: int) -> Array:
+    return jnp.clip(jnp.floor(share * count + 0.5), 1, count)
+
+
+def _order_statistic(values: Array, rank: Array) -> Array:
+    """Of nonnegative floats, by bisecting on their bits: on a CPU many times faster than a sort."""
     # Adding up the rows first, slice by slice, fuses with the comparison; one big sum would not.
-    rows = jnp.pad(jax.lax.stop_gradient(e * e).ravel(), (0, -e.size % 16), constant_values=jnp.inf)
-    rows = rows.reshape(16, -1)
-    rank = jnp.clip(jnp.floor(jnp.asarray(tau) * e.size + 0.5), 1, e.size)
-    width = jnp.finfo(e.dtype).bits
+    rows = jnp.pad(values, (0, -values.size % 16), constant_values=jnp.inf).reshape(16, -1)
+    width = jnp.finfo(values.dtype).bits
     one = jnp.ones((), f"int{width}")
 
     def decide_bit(i: Array, bits: Array) -> Array:
         trial = bits | one << (width - 2 - i).astype(one.dtype)
-        below = jnp.sum(sum((row < trial.view(e.dtype)).astype(jnp.int32) for row in rows))
+        below = jnp.sum(sum((row < trial.view(values.dtype)).astype(jnp.int32) for row in rows))
         return jnp.where(below < rank, trial, bits)
 
-    return jax.lax.fori_loop(jnp.int32(0), jnp.int32(width - 1), decide_bit, 0 * one).view(e.dtype)
+    bits = jax.lax.fori_loop(jnp.int32(0), jnp.int32(width - 1), decide_bit, 0 * one)
+    return bits.view(values.dtype)
 
 
-@jax.tree_util.register_static
-@dataclasses.dataclass(frozen=True)
+@jax.custom_jvp
+def _quantile(values: Array, share: Array) -> Array:
+    return _order_statistic(values, _rank(share, values.size))
+
+
+def _quantile_jvp(primals: tuple[Array, Array], tangents: tuple[Any, Any]) -> tuple[Array, Array]:
+    (values, share), (d_values, d_share) = primals, tangents
+    quantile, count = _quantile(values, share), values.size
+    tangent = jnp.zeros_like(quantile)
+    if not isinstance(d_values, SymbolicZero):
+        tangent += d_values[jnp.argmin(jnp.abs(values - quantile))]
+    if not isinstance(d_share, SymbolicZero):
+        step = max(TAU_STEP, 1 / count)
+        low, high = share - step, share + step
+        rise = _quantile(values, high) - _quantile(values, low)
+        slope = divide(rise * count, _rank(high, count) - _rank(low, count))
+        tangent += (slope * d_share).astype(values.dtype)
+    return quantile, tangent
+
+
+_quantile.defjvp(_quantile_jvp, symbolic_zeros=True)
+
+
+@jax.tree_util.register_pytree_node_class
 class Residual:
-    """A residual function, as the algorithms take it. It passes through `jit` like any argument.
+    """A residual function ρ with its weight w(e) = ρ′(e)/e, as the algorithms take it.
 
-    Attributes:
-        rho: Maps residuals e and a scale δ to ρ(e), elementwise.
-        weight: Maps the same to w(e) = ρ′(e)/e.
-        scale: Maps a probe's residuals and τ to δ, in the units of e².
+    Give `rho`, `weight` or both. It is a pytree whose leaves are the parameters, so they are
+    traced: a sweep compiles once, `jax.grad` reaches them, and optax can update the whole object.
+
+    Args:
+        rho: Maps residuals e, their scale δ and the parameters to ρ(e), elementwise.
+        weight: Maps the same to w(e). By default it is derived from `rho`.
+        scale: Maps one probe's residuals and τ to δ, in the units of e².
+        **parameters: Numbers or pytrees of arrays, which `rho` and `weight` get by keyword.
+
+    References:
+        Wei and Wang, IEEE TIP 2015, section III-A.
+
+    Examples:
+        >>> def tukey(e, delta, c):
+        ...     return jnp.maximum(1 - e**2 / (c**2 * delta), 0) ** 2
+        >>> Residual(weight=tukey, c=2.0).weight(jnp.array([0.0, 1.0, 2.0]), 1.0)
+        Array([1.    , 0.5625, 0.    ], dtype=float32)
+        >>> Residual(rho=lambda e, delta: e**2).weight(jnp.array([0.0, 1.0, 2.0]), 1.0)
+        Array([2., 2., 2.], dtype=float32)
     """
 
-    rho: Callable[[Array, Array], Array]
-    weight: Callable[[Array, Array], Array]
-    scale: Callable[[Array, ArrayLike], Array] = quantile_scale
+    def __init__(
+        self,
+        rho: Callable[..., Array] | None = None,
+        weight: Callable[..., Array] | None = None,
+        scale: Callable[[Array, ArrayLike], Array] = quantile_scale,
+        **parameters: Any,
+    ) -> None:
+        if rho is None and weight is None:
+            raise ValueError("a `Residual` needs `rho` or `weight`")
+        for name, function in {"rho": rho, "weight": weight, "scale": scale}.items():
+            if function is not None and not callable(function):
+                raise ValueError(f"`{name}` must be a function, got {function!r}")
+        self._rho, self._weight, self.scale, self.parameters = rho, weight, scale, parameters
+
+    def rho(self, e: ArrayLike, delta: ArrayLike) -> Array:
+        """ρ(e) at the scale δ, elementwise."""
+        if self._rho is None:
+            raise ValueError("this `Residual` was given no `rho`, only its weight")
+        return self._rho(e, delta, **self.parameters)
+
+    def weight(self, e: ArrayLike, delta: ArrayLike) -> Array:
+        """w(e) at the scale δ, elementwise."""
+        e = floating(e)
+        if self._weight is not None:
+            return jnp.asarray(self._weight(e, delta, **self.parameters), e.dtype)
+        # At 0 the quotient is 0/0. This near, it equals its limit up to rounding.
+        near = jnp.sqrt(jnp.finfo(e.dtype).eps * jnp.asarray(delta, e.dtype))
+        e = jnp.where(jnp.abs(e) < near, near, e)
+        return jax.grad(lambda e: jnp.sum(self.rho(e, delta)))(e) / e
 
     def delta(self, e: ArrayLike, tau: ArrayLike) -> Array:
-        """The scale of these residuals, kept above zero: a probe may equal its reconstruction."""
+        """The scale of one probe's residuals, kept above zero: a fit may be exact."""
         e = floating(e)
         return jnp.maximum(self.scale(e, tau), jnp.finfo(e.dtype).tiny ** 0.75)
 
     def weights(self, e: ArrayLike, tau: ArrayLike) -> Array:
-        """The weights of these residuals, at their own scale."""
-        return self.weight(floating(e), self.delta(e, tau))
+        """The weights of one probe's residuals, at their own scale."""
+        return self.weight(e, self.delta(e, tau))
+
+    def tree_flatten(self) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
+        """For JAX: the parameters are traced, and the functions are static."""
+        return (self.parameters,), (self._rho, self._weight, self.scale)
+
+    @classmethod
+    def tree_unflatten(cls, functions: tuple[Any, ...], traced: tuple[Any, ...]) -> "Residual":
+        """For JAX: the inverse of `tree_flatten`."""
+        residual = cls(*functions)
+        (residual.parameters,) = traced
+        return residual
 
 
 logistic = Residual(

@@ -10,7 +10,7 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 LAYERS = [
-    {"arrays", "faces", "sharding", "output"},
+    {"arrays", "derivatives", "faces", "sharding", "output"},
     {"batching", "decisions", "residuals", "solvers", "features", "data"},
     {"radl", "mec"},
     {"baselines", "unified"},

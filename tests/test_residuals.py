@@ -56,3 +56,44 @@ def test_a_perfect_fit_has_full_weights(name):
     w = getattr(residuals, name).weights(jnp.zeros(20).at[0].set(1e6), 0.8)
     assert np.isfinite(w).all()
     assert (w[1:] > 0.999).all()
+
+
+@pytest.mark.parametrize("name", ALL)
+def test_rho_alone_gives_the_weight_even_at_zero(name):
+    known, e = getattr(residuals, name), jnp.linspace(-2e-3, 2e-3, 41).at[20].set(0)
+    derived = residuals.Residual(known.rho)
+    np.testing.assert_allclose(derived.weight(e, 6e-7), known.weight(e, 6e-7), atol=1e-5)
+
+
+def tukey(e, delta, c):
+    return jnp.maximum(1 - e**2 / (c**2 * delta), 0) ** 2
+
+
+def test_parameters_are_traced_leaves():
+    traces = []
+
+    @jax.jit
+    def weight(residual):
+        traces.append(residual)
+        return residual.weight(1.0, 1.0)
+
+    assert [weight(residuals.Residual(weight=tukey, c=c)) for c in (1.0, 2.0)] == [0, 9 / 16]
+    assert len(traces) == 1
+    assert jax.grad(weight)(residuals.Residual(weight=tukey, c=2.0)).parameters == {"c": 3 / 8}
+
+
+def test_a_missing_function_is_named():
+    with pytest.raises(ValueError, match="`rho` or `weight`"):
+        residuals.Residual(c=2.0)
+    with pytest.raises(ValueError, match="`scale` must be a function"):
+        residuals.Residual(weight=tukey, scale=2.0)
+    with pytest.raises(ValueError, match="no `rho`"):
+        residuals.Residual(weight=tukey, c=2.0).rho(1.0, 1.0)
+
+
+@pytest.mark.parametrize(("count", "tau"), [(500, 0.8), (500, 1.0), (5, 0.6)])
+def test_delta_moves_with_its_residual_and_climbs_with_tau(count, tau):
+    e = np.sqrt(np.random.default_rng(0).permutation(count) + 1.0)  # δ = τ·count, in stairs
+    in_e, in_tau = jax.grad(residuals.quantile_scale, (0, 1))(e, tau)
+    np.testing.assert_allclose(in_e, 2 * e * np.isclose(e**2, tau * count), rtol=1e-5)
+    assert in_tau == pytest.approx(count, rel=1e-4)

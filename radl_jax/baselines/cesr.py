@@ -1,7 +1,5 @@
 """Correntropy-based sparse representation (He, Zheng and Hu, PAMI 2011)."""
 
-import dataclasses
-
 import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
@@ -9,7 +7,9 @@ from jax.typing import ArrayLike
 from radl_jax import radl, residuals
 from radl_jax.solvers import Dictionary
 
-correntropy = dataclasses.replace(residuals.welsch, scale=lambda e, tau: jnp.mean(e**2))
+correntropy = residuals.Residual(
+    residuals.welsch.rho, residuals.welsch.weight, scale=lambda e, tau: jnp.mean(e**2)
+)
 """w = exp(-e²/2σ²), with 2σ² the mean squared residual."""
 
 
