@@ -7,7 +7,7 @@ import numpy as np
 from radl_jax import radl
 from radl_jax.benchmark.case import Case, batched, vmapped
 from radl_jax.benchmark.inputs import Inputs
-from radl_jax.benchmark.peers import features, solvers
+from radl_jax.benchmark.peers import features, solvers, working_set
 from radl_jax.solvers import Dictionary, weighted_lasso, weighted_nnls
 
 
@@ -34,7 +34,7 @@ def _case(
         return f"objective at most {worst:.0e} above the peer's"
 
     name, library = ("weighted_nnls", "SciPy") if lam is None else ("weighted_lasso", "SPAMS")
-    peer = inputs.workers.ready(solvers.solve, (signals, weights), solvers.prepare(atoms), lam)
+    peer = inputs.workers.ready(working_set.solve, (signals, weights), solvers.prepare(atoms), lam)
     about = f"{about}, {len(atoms)} × {atoms.shape[1]}"
     ours = vmapped(solve, (signals, weights), dictionary)
     return Case(name, about, len(signals), ours, 4 * atoms.size, compare, {library: peer})

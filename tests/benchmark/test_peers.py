@@ -7,7 +7,15 @@ import pytest
 from radl_jax import data, features, methods
 from radl_jax.baselines import ssec
 from radl_jax.benchmark.feature_maps import MAPS
-from radl_jax.benchmark.peers import coding, learning, occlusion, recognisers, solvers, unified
+from radl_jax.benchmark.peers import (
+    coding,
+    learning,
+    occlusion,
+    recognisers,
+    solvers,
+    unified,
+    working_set,
+)
 from radl_jax.benchmark.peers import features as peer_features
 from radl_jax.faces import Faces
 from tests import oracles
@@ -30,9 +38,76 @@ def vectors(images):
 def test_the_peers_solve_exactly(faces, lam):
     atoms, signals = vectors(faces.gallery.samples), vectors(faces.probes.samples)
     weights = np.random.default_rng(0).random(signals.shape, np.float32)
-    codes = solvers.solve(signals, weights, solvers.prepare(atoms), lam)
+    codes = working_set.solve(signals, weights, solvers.prepare(atoms), lam)
     for y, w, x in zip(signals, weights, codes, strict=True):
         assert oracles.excess(atoms, y, w, lam or 0, x, nonnegative=lam is None) < 1e-4
+
+
+@pytest.fixture(scope="module")
+def crowd():
+    """Enough faces for both kinds of working set, and a few probes behind a block."""
+    split = data.render_people(100, size=(36, 28), gallery_each=2, probes=4, external=0)
+    hidden = data.occlude(split.probes.samples[:4], data.generated_texture(), level=40)[0]
+    return np.float32(split.gallery.samples), split.gallery.labels, np.float32(hidden)
+
+
+@pytest.fixture
+def systems(monkeypatch):
+    """The size of each system that the exact solvers are given."""
+    sizes = []
+
+    def exact(gram, *rest):
+        sizes.append(len(gram))
+        return solvers.exact(gram, *rest)
+
+    monkeypatch.setattr(working_set, "exact", exact)
+    return sizes
+
+
+@pytest.mark.parametrize("lam", [1e-2, None])
+def test_a_working_set_finds_the_optimum_of_all_atoms_in_every_round(crowd, systems, lam):
+    atoms, random = vectors(crowd[0]), np.random.default_rng(0)
+    dictionary = solvers.prepare(atoms)
+    for y in (*vectors(crowd[2]), -atoms[0]):
+        coder, upper = working_set.Coder(dictionary, y, lam), np.arange(len(y)) < len(y) // 3
+        for w in (None, upper, ~upper, random.random(len(y), np.float32), upper & False, None):
+            x, w = coder.code(w), np.ones(len(y)) if w is None else w
+            assert oracles.excess(atoms, y, w, lam or 0, x, nonnegative=lam is None) < 1e-4
+    assert max(systems) < len(atoms)
+
+
+@pytest.mark.parametrize("lam", [1e-2, None])
+def test_a_working_set_is_kept_between_rounds(crowd, systems, lam):
+    y = vectors(crowd[2])[0]
+    coder = working_set.Coder(solvers.prepare(vectors(crowd[0])), y, lam)
+    coder.code(y > np.median(y))
+    cold = len(systems)
+    coder.code(y > np.median(y))
+    assert cold > 1 and len(systems) == cold + 1
+
+
+@pytest.mark.parametrize("name", ["mec", "mec_no_support", "cesr", "ssec", "rsc"])
+def test_a_peer_on_a_working_set_gives_the_plain_solvers_labels(name, crowd, systems, monkeypatch):
+    images, labels, probes = crowd
+    pixels = solvers.prepare(vectors(images))
+    fields = solvers.prepare([*map(peer_features.igo, images)])
+    peer, *arguments = {
+        "mec": (occlusion.mec, probes, fields, labels, images, images.mean(axis=0)),
+        "mec_no_support": (
+            occlusion.mec_no_support,
+            np.array([*map(peer_features.igo, probes)]),
+            fields,
+            labels,
+        ),
+        "cesr": (coding.radl, vectors(probes), pixels, labels, None, 0, coding.correntropy),
+        "ssec": (occlusion.ssec, probes, pixels, labels),
+        "rsc": (coding.radl, vectors(probes), pixels, labels, 1e-2, 0.7),
+    }[name]
+    found = peer(*arguments)
+    assert max(systems) < len(images)
+    monkeypatch.setattr(working_set, "_faster_whole", lambda *_: True)
+    np.testing.assert_array_equal(found, peer(*arguments))
+    assert systems[-1] == len(images)
 
 
 def test_the_peers_follow_radl(faces, tmp_path):

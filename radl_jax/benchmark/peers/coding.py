@@ -6,7 +6,8 @@ import numpy as np
 from numpy import ndarray
 from scipy.special import expit
 
-from radl_jax.benchmark.peers.solvers import Dictionary, closest, code, lasso, unit
+from radl_jax.benchmark.peers.solvers import Dictionary, closest, closest_unweighted, lasso, unit
+from radl_jax.benchmark.peers.working_set import Coder, fit
 
 Weigh = Callable[[ndarray, float], ndarray]
 
@@ -41,9 +42,10 @@ def radl(
     atoms, faces, found = dictionary.atoms, len(labels), []
     for y in unit(probes):
         w = None if mean_face is None else weigh(y - mean_face, tau)
+        coder = Coder(dictionary, y, lam)
         for _ in range(10):
-            x = code(dictionary, y, w, lam)
-            w = weigh(y - x @ atoms, tau)
+            x = coder.code(w)
+            w = weigh(y - fit(x, atoms), tau)
         found.append(closest(y - x[faces:] @ atoms[faces:], w, x, atoms, labels))
     return found
 
@@ -51,12 +53,10 @@ def radl(
 def _unweighted_labels(
     targets: ndarray, codes: ndarray, dictionary: Dictionary, labels: ndarray
 ) -> ndarray:
-    """`closest` for many probes at once, from the Gram matrix, once the auxiliary part is off."""
-    atoms, faces = dictionary.atoms, len(labels)
-    x, within = codes[:, :faces], dictionary.gram[:faces, :faces] * (labels[:, None] == labels)
-    overlaps = targets @ atoms[:faces].T - codes[:, faces:] @ dictionary.gram[faces:, :faces]
-    members = np.eye(labels.max() + 1, dtype=x.dtype)[labels]
-    return np.argmin(x * (x @ within - 2 * overlaps) @ members, axis=1)
+    """The closest classes, once the auxiliary part is off."""
+    (atoms, _, gram), faces = dictionary, len(labels)
+    overlaps = targets @ atoms[:faces].T - codes[:, faces:] @ gram[faces:, :faces]
+    return closest_unweighted(overlaps, codes[:, :faces], gram[:faces, :faces], labels)
 
 
 def src(probes: ndarray, dictionary: Dictionary, labels: ndarray, lam: float) -> ndarray:

@@ -6,7 +6,8 @@ import scipy.ndimage
 from numpy import ndarray
 
 from radl_jax.benchmark.peers.features import orientation_field
-from radl_jax.benchmark.peers.solvers import Dictionary, closest, code, nnls, unit
+from radl_jax.benchmark.peers.solvers import Dictionary, closest, closest_unweighted, unit
+from radl_jax.benchmark.peers.working_set import Coder, fit
 from radl_jax.mec import default_smoothness
 
 _RIGHT_AND_DOWN = np.array([[0, 0, 0], [0, 0, 1], [0, 1, 0]])
@@ -26,35 +27,38 @@ def _support(error: ndarray, threshold: float, coupling: float, last: ndarray) -
     return last if cut.all() else cut
 
 
-def _clean_code(dictionary: Dictionary, y: ndarray, seen: ndarray) -> ndarray:
-    return code(dictionary, y, None if seen.all() else seen, None)
+def _clean_code(coder: Coder, seen: ndarray) -> ndarray:
+    return coder.code(None if seen.all() else seen)
 
 
 def mec(
     probes: ndarray, dictionary: Dictionary, labels: ndarray, gallery: ndarray, mean_face: ndarray
 ) -> list[int]:
     """MEC's Algorithm 1 for at most five rounds."""
-    found = []
+    found, mean_field = [], orientation_field(mean_face)
     for image in probes:
         field, guess, support = orientation_field(image), mean_face, np.zeros(image.shape, bool)
+        coder = Coder(dictionary, field.ravel(), None)
         for turn in range(5):
-            error = 1 - np.sum(field * orientation_field(guess), axis=0)
+            error = 1 - np.sum(field * (orientation_field(guess) if turn else mean_field), axis=0)
             error = 1 - np.exp(-(scipy.ndimage.uniform_filter(error, 3) ** 2) / (2 * 0.75**2))
             last, support = support, _support(error, 0.3, default_smoothness(image.size), support)
             if turn and (support == last).all():
                 break
             seen = np.tile(~support.ravel(), 2)
-            x = _clean_code(dictionary, field.ravel(), seen)
+            x = _clean_code(coder, seen)
             guess = np.tensordot(x[x > 0], gallery[x > 0], 1)
         found.append(closest(field.ravel(), seen, x, dictionary.atoms, labels))
     return found
 
 
-def mec_no_support(probes: ndarray, dictionary: Dictionary, labels: ndarray) -> list[int]:
-    """One NNLS on each probe's IGO features, all on one factor."""
-    codes = (nnls(dictionary.factor, overlaps) for overlaps in probes @ dictionary.columns)
-    pairs = zip(probes, codes, strict=True)
-    return [closest(y, None, x, dictionary.atoms, labels) for y, x in pairs]
+def mec_no_support(probes: ndarray, dictionary: Dictionary, labels: ndarray) -> ndarray:
+    """One NNLS on each probe's IGO features, all on one Gram matrix."""
+    overlaps = probes @ dictionary.columns
+    codes = [
+        Coder(dictionary, y, None, o).code(None) for y, o in zip(probes, overlaps, strict=True)
+    ]
+    return closest_unweighted(overlaps, np.array(codes), dictionary.gram, labels)
 
 
 def _two_means(values: ndarray) -> float:
@@ -73,18 +77,19 @@ def _irregularity(support: ndarray) -> float:
 
 def _ssec_label(image: ndarray, dictionary: Dictionary, labels: ndarray) -> int:
     atoms, y = dictionary.atoms, unit(image.ravel())
-    x, support = code(dictionary, y, None, None), np.zeros(image.shape, bool)
-    variance = max(np.mean((y - x @ atoms) ** 2), 1e-6 * np.max(y * y))
+    coder = Coder(dictionary, y, None)
+    x, support = coder.code(None), np.zeros(image.shape, bool)
+    variance = max(np.mean((y - fit(x, atoms)) ** 2), 1e-6 * np.max(y * y))
 
     def pixel_error(x: ndarray) -> ndarray:
-        e = (y - x[x > 0] @ atoms[x > 0]).reshape(image.shape)
+        e = (y - fit(x, atoms)).reshape(image.shape)
         return scipy.ndimage.uniform_filter(np.sqrt(-np.expm1(-e * e / (2 * variance))), 3)
 
     error, rounds, faults = pixel_error(x), [], []
     for threshold in _two_means(error) * 0.7 ** np.arange(5):
         last, support = support, _support(error, threshold, 2 * default_smoothness(y.size), support)
         if (support != last).any():
-            x = _clean_code(dictionary, y, ~support.ravel())
+            x = _clean_code(coder, ~support.ravel())
             error = pixel_error(x)
         rounds.append((~support.ravel(), x))
         faults.append((error[~support].mean(), _irregularity(support)))

@@ -23,7 +23,7 @@ class Peer(NamedTuple):
         describe: Maps an image and the `size` setting to what `classify` takes.
         classify: Maps described probes and the `model` to labels.
         model: What was prepared.
-        unknowns: The size of the systems that it forms anew for each probe; 0 if it forms none.
+        unknowns: The atoms of a lasso that it forms anew for each probe; 0 if it forms none.
     """
 
     libraries: str
@@ -52,7 +52,7 @@ def _coding_peer(name: str, atoms: ndarray, labels: ndarray, settings: Settings)
     describe = features.BY_NAME[settings.features or "pixel"]
 
     def peer(libraries: str, classify: Callable[..., Any], *options: Any) -> Peer:
-        unknowns = len(atoms) if classify in (coding.radl, occlusion.ssec) else 0
+        unknowns = len(atoms) if classify is coding.radl and libraries == "SPAMS" else 0
         return Peer(libraries, describe, classify, (dictionary, labels, *options), unknowns)
 
     match name:
@@ -95,4 +95,4 @@ def peer_of(name: str, model: Any, settings: Settings) -> Peer:
     if name == "mec_no_support":
         return Peer("SciPy", features.igo, occlusion.mec_no_support, coded)
     prepared = (*coded, gallery.images, gallery.images.mean(axis=0))
-    return Peer("SciPy, PyMaxflow", features.resize, occlusion.mec, prepared, len(atoms))
+    return Peer("SciPy, PyMaxflow", features.resize, occlusion.mec, prepared)

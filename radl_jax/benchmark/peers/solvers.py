@@ -10,18 +10,16 @@ from numpy import ndarray
 
 
 class Dictionary(NamedTuple):
-    """Atoms as rows and as columns, with their unweighted Gram matrix and its Cholesky factor."""
+    """Atoms as rows and as columns, with their unweighted Gram matrix."""
 
     atoms: ndarray
     columns: ndarray
     gram: ndarray
-    factor: ndarray
 
 
 def prepare(atoms: Any) -> Dictionary:
     atoms = np.asarray(atoms)
-    gram = atoms @ atoms.T
-    return Dictionary(atoms, np.ascontiguousarray(atoms.T), gram, _cholesky(gram))
+    return Dictionary(atoms, np.ascontiguousarray(atoms.T), atoms @ atoms.T)
 
 
 def unit(x: ndarray) -> ndarray:
@@ -58,24 +56,16 @@ def _cholesky(gram: ndarray) -> ndarray:
     return factor
 
 
-def nnls(factor: ndarray, overlaps: ndarray) -> ndarray:
+def nnls(gram: ndarray, overlaps: ndarray) -> ndarray:
     """SciPy's active set on the Gram's Cholesky factor."""
+    factor = _cholesky(gram)
     target = scipy.linalg.solve_triangular(factor, overlaps, trans="T", check_finite=False)
     return scipy.optimize.nnls(factor, target)[0].astype(np.float32)
 
 
-def code(dictionary: Dictionary, y: ndarray, w: ndarray | None, lam: float | None) -> ndarray:
-    """The weighted lasso, or the weighted NNLS if λ is None. No weights are weights of 1."""
-    atoms, columns, gram, factor = dictionary
-    gram, overlaps = (gram, atoms @ y) if w is None else normal_equations(columns, y, w)
-    if lam is not None:
-        return lasso(gram, overlaps, lam)
-    return nnls(factor if w is None else _cholesky(gram), overlaps)
-
-
-def solve(signals: ndarray, weights: ndarray, dictionary: Dictionary, lam: float | None) -> ndarray:
-    """Each signal's `code`."""
-    return np.array([code(dictionary, y, w, lam) for y, w in zip(signals, weights, strict=True)])
+def exact(gram: ndarray, overlaps: ndarray, lam: float | None) -> ndarray:
+    """The lasso from its normal equations, or the NNLS if λ is None."""
+    return nnls(gram, overlaps) if lam is None else lasso(gram, overlaps, lam)
 
 
 def closest(y: ndarray, w: ndarray | None, x: ndarray, atoms: ndarray, labels: ndarray) -> int:
@@ -86,3 +76,10 @@ def closest(y: ndarray, w: ndarray | None, x: ndarray, atoms: ndarray, labels: n
     errors -= y
     errors *= errors
     return int(np.argmin(errors @ (np.ones_like(y) if w is None else w.astype(y.dtype))))
+
+
+def closest_unweighted(overlaps: ndarray, x: ndarray, gram: ndarray, labels: ndarray) -> ndarray:
+    """`closest` for many probes at once, from their overlaps with the gallery and its Gram."""
+    within = gram * (labels[:, None] == labels)
+    members = np.eye(labels.max() + 1, dtype=x.dtype)[labels]
+    return np.argmin(x * (x @ within - 2 * overlaps) @ members, axis=1)
