@@ -18,7 +18,6 @@ import gc
 import io
 import math
 import os
-import re
 import sys
 import tempfile
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -28,10 +27,9 @@ from typing import Any
 import jax
 from absl import flags
 
-from radl_jax import data, evaluation, features, mec, methods, output
+from radl_jax import data, evaluation, mec, methods, output
 from radl_jax.evaluation import journal
-from radl_jax.methods import occlusion
-from radl_jax.recogniser.inputs import RULES
+from radl_jax.methods.mec import faster_cut
 
 Parser = Callable[[str], Any]
 
@@ -64,29 +62,23 @@ def one_of(names: Collection[str]) -> Parser:
     return parse_name
 
 
-def _setting(name: str, read: Parser) -> Parser:
+def _setting(name: str) -> Parser:
     """A parser of the values that the library takes for this setting."""
-    expected, valid = RULES[name]
 
     def parse_setting(text: str) -> Any:
         with contextlib.suppress(ValueError):
-            if valid(value := read(text)):
-                return value
-        raise ValueError(f"expected {expected}{', as in 112x92' * (name == 'size')}, got {text!r}")
+            return methods.COMMON[name].checked(name, text)
+        raise ValueError(f"expected {methods.COMMON[name].rule}, got {text!r}")
 
     return parse_setting
 
 
-size = _setting("size", lambda text: tuple(map(int, re.split("[xX×]", text))))
+size = _setting("size")
 
-# The settings of a method that flags can override, each with its parser and its meaning.
+# The settings that have flags of their own, each with its parser and its meaning.
 SETTINGS: dict[str, tuple[Parser, str]] = {
-    "features": (_setting("features", str), f"The features, from {', '.join(features.BY_NAME)}"),
-    "size": (size, "HEIGHTxWIDTH at which faces are described"),
-    "atoms": (_setting("atoms", int), "The size of the auxiliary dictionary"),
-    "lam": (_setting("lam", float), "The weight of the penalty on the code"),
-    "tau": (_setting("tau", float), "The share of features trusted"),
-    "eta": (_setting("eta", float), "The weight of the class term in learning"),
+    name: (_setting(name), methods.COMMON[name].help)
+    for name in ("features", "size", "atoms", "lam", "tau", "eta")
 }
 
 
@@ -129,7 +121,7 @@ def new_flags() -> flags.FlagValues:
     """The flags that every binary has, to which it adds its own."""
     values = flags.FlagValues()
     define(values, "out_dir", None, path, "Where results go; by default a new folder in results/.")
-    define(values, "seed", "0", _setting("seed", int), "The seed of every random choice.")
+    define(values, "seed", "0", _setting("seed"), "The seed of every random choice.")
     flags.DEFINE_bool("overwrite", False, "Replace the results that --out_dir holds.", values)
     define(values, "join", None, str, "Run with other hosts: the first's ADDRESS:PORT, or auto.")
     define(values, "hosts", None, number(int, 1), "How many hosts join at that address.")
@@ -176,7 +168,7 @@ def cut(values: flags.FlagValues) -> str | None:
 
 
 def _automatic_cut() -> str | None:
-    return None if jax.default_backend() == "cpu" else occlusion.faster_cut()
+    return None if jax.default_backend() == "cpu" else faster_cut()
 
 
 def options(values: flags.FlagValues, program: str) -> evaluation.Options:

@@ -10,6 +10,8 @@ from jax.typing import ArrayLike
 
 from radl_jax.arrays import check_shape, divide, dot
 
+RIVALS = 4
+
 
 def checked_labels(
     name: str, labels: ArrayLike, count: int, num_classes: int | None = None
@@ -75,3 +77,22 @@ def class_energies(
 def label_of(class_residuals: Array) -> Array:
     """The class with the smallest residual, or -1 if that is not a finite number."""
     return jnp.where(jnp.isfinite(jnp.min(class_residuals)), jnp.argmin(class_residuals), -1)
+
+
+def coded_label(class_residuals: Array, code: Array, labels: Array) -> Array:
+    """`label_of`, or -1 if that class has no part in the code, and so has only won a tie."""
+    label = label_of(class_residuals)
+    return jnp.where(jnp.any((labels == label) & (code[: len(labels)] != 0)), label, -1)
+
+
+def lead(costs: Array) -> Array:
+    """The mean of the `RIVALS` next smallest costs less the smallest; without rivals, its negative.
+
+    A lead over the next few, unlike one over all, does not grow by chance with the gallery.
+
+    >>> lead(jnp.array([5.0, 1.0, 3.0])), lead(jnp.array([5.0]))
+    (Array(3., dtype=float32), Array(-5., dtype=float32))
+    """
+    least = -jax.lax.top_k(-costs, min(1 + RIVALS, len(costs)))[0]
+    present = jnp.isfinite(least[1:])
+    return divide(jnp.sum(least[1:], where=present), present.sum(dtype=costs.dtype)) - least[0]

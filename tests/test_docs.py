@@ -6,11 +6,15 @@ import re
 from pathlib import Path
 
 import jax.numpy as jnp
+import numpy as np
 import pytest
+
+from radl_jax import data, methods, recogniser
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 SOURCES = sorted((ROOT / "radl_jax").rglob("*.py"))
+KNOWN = {"jnp": jnp, "np": np, "data": data, "methods": methods, "recogniser": recogniser}
 
 
 def examples(page):
@@ -34,7 +38,8 @@ def test_links_lead_somewhere():
 @pytest.mark.parametrize(
     "path", [p for p in SOURCES if ">>>" in p.read_text("utf-8")], ids=lambda p: p.stem
 )
-def test_docstring_examples(path):
+def test_docstring_examples(path, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     name = ".".join(path.relative_to(ROOT).with_suffix("").parts)
-    failed, tried = doctest.testmod(importlib.import_module(name), extraglobs={"jnp": jnp})
+    failed, tried = doctest.testmod(importlib.import_module(name), extraglobs=KNOWN)
     assert tried and not failed

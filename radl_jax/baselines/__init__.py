@@ -3,6 +3,28 @@
 There is one module a method. `radl_jax.methods` offers them all by name.
 """
 
-from radl_jax.baselines import agl, cesr, igo_pca, ksvd, pcrc, sparse_errors, ssec, svdl
+from radl_jax.baselines import (
+    agl,
+    cesr,
+    igo_pca,
+    ksvd,
+    nearest,
+    pcrc,
+    regression,
+    sparse_errors,
+    ssec,
+    svdl,
+)
 
-__all__ = ["agl", "cesr", "igo_pca", "ksvd", "pcrc", "sparse_errors", "ssec", "svdl"]
+__all__ = [
+    "agl",
+    "cesr",
+    "igo_pca",
+    "ksvd",
+    "nearest",
+    "pcrc",
+    "regression",
+    "sparse_errors",
+    "ssec",
+    "svdl",
+]

@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from radl_jax import mec, radl, sharding
+from radl_jax import mec, methods, radl, sharding
 from radl_jax.benchmark.case import Case, batched, in_turn, labels_against, singly, vmapped
 from radl_jax.benchmark.inputs import Inputs
 from radl_jax.benchmark.peers import learning
@@ -33,8 +33,8 @@ def _other_ways(
     )
 
 
-def _vectors(faces: Faces) -> np.ndarray:
-    return np.reshape(faces.samples, (len(faces.samples), -1))
+def _vectors(trained: methods.Trained, faces: Faces) -> np.ndarray:
+    return trained.describe(faces.samples).reshape(len(faces.samples), -1)
 
 
 def _radl_label(labels: Any) -> Callable[..., Any]:
@@ -44,8 +44,8 @@ def _radl_label(labels: Any) -> Callable[..., Any]:
 def algorithm_1(inputs: Inputs) -> Iterator[Case]:
     for kind in ("gabor_sqrt", "pixel"):
         trained = inputs.trained("radl", kind)
-        (dictionary, labels), probes = trained.model, _vectors(trained.describe(inputs.ar.probes))
-        label, peer = _radl_label(labels), peer_of("radl", trained.model, trained.settings)
+        (dictionary, labels), probes = trained.enrolled, _vectors(trained, inputs.ar.probes)
+        label, peer = _radl_label(labels), peer_of("radl", trained.enrolled, trained.settings)
         case = Case(
             "Algorithm 1",
             "AR, {}, {} × {}".format(kind, *dictionary.atoms.shape),
@@ -63,16 +63,16 @@ def algorithm_1(inputs: Inputs) -> Iterator[Case]:
 
 def algorithm_2(inputs: Inputs) -> Iterator[Case]:
     assert inputs.ar.external
-    describe = inputs.trained("src").describe
+    src = inputs.trained("src")
     (gallery, owners), (probes, subjects) = (
-        (_vectors(describe(faces)), faces.labels) for faces in inputs.ar.external[:2]
+        (_vectors(src, faces), faces.labels) for faces in inputs.ar.external[:2]
     )
     initial = radl.esrc_dictionary(probes, subjects, atoms=26, key=jax.random.key(inputs.seed))
     atoms, own = np.vstack([gallery, initial]), np.equal.outer(subjects, owners)
     scratch, mesh = inputs.workers.folder / "learning.npy", sharding.all_devices()
 
     def compare(ours: np.ndarray, theirs: np.ndarray) -> str:
-        enrolled, signals = (_vectors(describe(x)) for x in (inputs.ar.gallery, inputs.ar.probes))
+        enrolled, signals = (_vectors(src, x) for x in (inputs.ar.gallery, inputs.ar.probes))
         label = _radl_label(inputs.ar.gallery.labels)
         found = (batched(label, signals, radl.prepare(enrolled, a))() for a in (ours, theirs))
         mine, other = (np.mean(labels == inputs.ar.probes.labels) for labels in found)
@@ -91,9 +91,9 @@ def algorithm_2(inputs: Inputs) -> Iterator[Case]:
 
 def mec_algorithm(inputs: Inputs) -> Iterator[Case]:
     trained = inputs.trained("mec")
-    probes, truth = trained.describe(inputs.yaleb.probes)
-    (gallery, labels), classes = trained.model, trained.settings.num_classes
-    peer, few = peer_of("mec", trained.model, trained.settings), probes[: 64 * CORES]
+    probes, truth = trained.describe(inputs.yaleb.probes.samples), inputs.yaleb.probes.labels
+    (gallery, labels), classes = trained.enrolled, trained.settings.num_classes
+    peer, few = peer_of("mec", trained.enrolled, trained.settings), probes[: 64 * CORES]
 
     def label(image: Any, gallery: Any, cut: mec.Cut = mec.maxflow_cut) -> Any:
         return mec.classify(image, gallery, labels, num_classes=classes, cut=cut).label

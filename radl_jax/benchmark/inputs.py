@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import numpy as np
@@ -11,46 +11,21 @@ import numpy as np
 from radl_jax import batching, data, methods
 from radl_jax.benchmark.case import Work
 from radl_jax.benchmark.workers import Workers
-from radl_jax.faces import External, Faces
 
 ON_YALEB = ("mec", "mec_no_support", "igo_pca", "cesr", "ssec")
 SMALL = (38, 28)
 """The size of AR's pixel features."""
 
 
-class Trained(NamedTuple):
-    """A method with its settings and its model of a gallery."""
-
-    method: methods.Method
-    settings: methods.Settings
-    model: Any
-
-    def describe(self, faces: Faces) -> Faces:
-        return faces._replace(samples=methods.describe(self.method, faces.samples, self.settings))
-
-    def recognise(self, faces: Faces) -> np.ndarray:
-        """Our labels for these images."""
-        probes = np.asarray(self.describe(faces).samples)
-        decisions = methods.predict(self.method, self.model, probes, self.settings)
-        return batching.concatenate(decision.label for decision in decisions)
-
-
-def train(name: str, split: data.Split, **wishes: Any) -> Trained:
-    """Learns from the split's external faces, and enrols its gallery."""
+def train(name: str, split: data.Split, **wishes: Any) -> methods.Trained:
+    """A built-in method, trained on the split under those of the wishes that it declares."""
     method = methods.find(name)
     settings = methods.settle(method, num_classes=len(split.names), **wishes)
-    describe = Trained(method, settings, None).describe
-    gallery, external = describe(split.gallery), split.external
-    if external and method.learn:
-        external = External(
-            describe(external.gallery), describe(external.probes), external.variations
-        )
-    learned = methods.learn(method, external, gallery, settings)
-    return Trained(method, settings, methods.enrol(method, gallery, learned, settings))
+    return methods.train(method, split.gallery, split.external, settings)
 
 
 def _from_scratch(name: str, split: data.Split, **wishes: Any) -> np.ndarray:
-    return train(name, split, **wishes).recognise(split.probes)
+    return train(name, split, **wishes).predict(split.probes.samples).label
 
 
 @dataclasses.dataclass
@@ -65,7 +40,7 @@ class Inputs:
     max_probes: int
     seed: int
     workers: Workers
-    _models: dict[tuple[str, str | None], Trained] = dataclasses.field(default_factory=dict)
+    _models: dict[tuple[str, str | None], methods.Trained] = dataclasses.field(default_factory=dict)
 
     @functools.cached_property
     def ar(self) -> data.Split:
@@ -90,7 +65,7 @@ class Inputs:
         """The probes of a slow case: one batch for each core or device."""
         return min(self.max_probes, batching.chunk_size() // 2)
 
-    def trained(self, name: str, kind: str | None = None) -> Trained:
+    def trained(self, name: str, kind: str | None = None) -> methods.Trained:
         """A method on its paper's database, with this kind of features."""
         if (name, kind) not in self._models:
             self._models[name, kind] = self._training(train, name, kind)()

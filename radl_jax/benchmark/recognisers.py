@@ -22,18 +22,18 @@ def case_of(
 ) -> Case:
     """A method on a split, against its peer or `alone`. The floor is one pass over the gallery."""
     trained, (images, truth) = train(name, split, seed=inputs.seed, **wishes), split.probes
-    flops = 2 * max(leaf.size for leaf in jax.tree.leaves(trained.model))
+    flops = 2 * max(leaf.size for leaf in jax.tree.leaves(trained.enrolled))
     case = Case(
         name,
         about,
         len(truth),
-        lambda: trained.recognise(split.probes),
+        lambda: trained.predict(images).label,
         flops,
         labels_against(truth),
     )
     if alone:
         return case
-    peer = peer_of(name, trained.model, trained.settings)
+    peer = peer_of(name, trained.enrolled, trained.settings)
     few = images[: _affordable(peer)]
     work = inputs.workers.ready(recognise, (few,), peer, trained.settings.size)
     return case._replace(peers={peer.libraries: work}, peer_count=len(few))

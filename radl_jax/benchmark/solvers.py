@@ -42,7 +42,7 @@ def _case(
 
 def _lasso(inputs: Inputs, kind: str) -> Case:
     trained = inputs.trained("radl", kind)
-    (dictionary, labels), probes = trained.model, trained.describe(inputs.ar.probes).samples
+    (dictionary, labels), probes = trained.enrolled, trained.describe(inputs.ar.probes.samples)
     signals = solvers.unit(np.reshape(probes, (len(probes), -1)))
     weights = batched(
         lambda y, d: radl.classify(y, d, labels, num_classes=len(labels)).weights,
@@ -55,7 +55,7 @@ def _lasso(inputs: Inputs, kind: str) -> Case:
 def cases(inputs: Inputs) -> Iterator[Case]:
     yield _lasso(inputs, "gabor_sqrt")
     yield _lasso(inputs, "pixel")
-    gallery, _ = inputs.trained("mec").model
+    gallery, _ = inputs.trained("mec").enrolled
     images = np.asarray(inputs.yaleb.probes.samples, np.float32)
     signals = np.array([features.igo(image) for image in images])
     seen = np.tile(~np.asarray(inputs.yaleb.masks).reshape(len(signals), -1), 2)

@@ -2,12 +2,13 @@
 
 import collections
 from collections.abc import Hashable, Iterable
+from typing import Any
 
 import numpy as np
 
 from radl_jax import methods
 from radl_jax.evaluation.timing import Stopwatch
-from radl_jax.faces import Faces, fingerprints
+from radl_jax.faces import fingerprints
 
 _BUDGET = 400 * 2**20
 
@@ -28,21 +29,21 @@ class Descriptions:
         self, method: methods.Method, settings: methods.Settings, marks: Iterable[bytes]
     ) -> None:
         """Announces one use of each of the images that have these fingerprints."""
-        self._uses[method.describe, methods.view(settings)].update(marks)
+        self._uses[method.describe, methods.view(method, settings)].update(marks)
 
     def of(
-        self, method: methods.Method, settings: methods.Settings, faces: Faces, watch: Stopwatch
-    ) -> Faces:
-        """The described faces. `watch` is charged their time even if they were described before."""
-        view = method.describe, methods.view(settings)
+        self, method: methods.Method, samples: Any, settings: methods.Settings, *, watch: Stopwatch
+    ) -> np.ndarray:
+        """`methods.describe`. `watch` is charged their time even if they were described before."""
+        view = method.describe, methods.view(method, settings)
         uses, kept = self._uses[view], self._kept[view]
-        marks = fingerprints(faces.samples)
+        marks = fingerprints(samples)
         found = {mark: kept[mark] for mark in marks if mark in kept}
         missing = {mark: index for index, mark in enumerate(marks) if mark not in found}
         if missing:
             own = Stopwatch()
             with own.timing():
-                fresh = methods.describe(method, faces.samples[list(missing.values())], settings)
+                fresh = methods.describe(method, samples[list(missing.values())], settings)
             watch.compiling += own.compiling
             each = own.running / len(missing)
             found |= {mark: (row, each) for mark, row in zip(missing, fresh, strict=True)}
@@ -54,4 +55,4 @@ class Descriptions:
                 kept[mark] = description.copy(), seconds  # a view would keep its whole batch
                 self._room -= description.nbytes
         watch.running += sum(found[mark][1] for mark in marks)
-        return faces._replace(samples=np.stack([found[mark][0] for mark in marks]))
+        return np.stack([found[mark][0] for mark in marks])

@@ -1,14 +1,15 @@
-"""The report's pictures of faces: probes with their maps and matches, atoms, and MEC's rounds."""
+"""The report's pictures of faces: probes with their maps and matches, atoms, and rounds."""
 
 import functools
 
 import jax
 import numpy as np
+from jax.typing import ArrayLike
 
-from radl_jax import data, features, mec, methods
+from radl_jax import data, methods
 from radl_jax.evaluation import pages
 from radl_jax.evaluation.metrics import Outcomes
-from radl_jax.methods.interface import feature_maps, feature_vector
+from radl_jax.methods.interface import feature_maps, read_by
 from radl_jax.output import Row
 
 _EXAMPLES, _MISTAKES, _ATOMS = 5, 5, 32
@@ -51,14 +52,15 @@ def of_probes(split: data.Split, run: Outcomes, maps: np.ndarray | None, seed: i
     }
 
 
-def of_atoms(
-    method: methods.Method, settings: methods.Settings, learned: methods.Learned, image: np.ndarray
-) -> list[str]:
-    """The first atoms, averaged over their bands, if they are laid out as `image` is described."""
-    if "atoms" not in learned:
+def of_atoms(trained: methods.Trained, sample: ArrayLike) -> list[str]:
+    """The first atoms, averaged over their bands, if they are laid out as `sample` is described."""
+    method, settings, learned, _ = trained
+    if "atoms" not in learned or np.ndim(sample) != 2:
         return []
-    describe = feature_maps if method.describe is feature_vector else method.describe
-    layout = jax.eval_shape(describe, image.astype(np.float32), methods.view(settings))
+    describe = feature_maps if method.takes_features else method.describe
+    layout = jax.eval_shape(
+        describe, np.asarray(sample, np.float32), methods.view(method, settings)
+    )
     return [
         pages.picture(pages.stretched(atom.reshape(-1, *layout.shape[-2:]).mean(axis=0)))
         for atom in np.asarray(learned["atoms"])[:_ATOMS]
@@ -66,24 +68,19 @@ def of_atoms(
     ]
 
 
-@jax.jit
-def _rounds(image: jax.Array, gallery: mec.Gallery) -> tuple[jax.Array, ...]:
-    past = mec.history(image, gallery)
-    angles = jax.vmap(features.orientation)(past.reconstruction)
-    return past.support, past.reconstruction, angles, past.structural_error
-
-
-def mec_rounds(split: data.Split, seed: int) -> list[Row]:
-    """MEC's Fig. 3 for two probes: what each round of Algorithm 1 ends with."""
-    drawn, gallery = [], mec.prepare(split.gallery.samples)
-    for index in _examples(split, 2, seed):
-        probe = split.probes.samples[index]
-        supports, fits, angles, errors = jax.device_get(_rounds(probe, gallery))
-        strips = {
-            "support": [pages.picture(probe, occlusion=support) for support in supports],
-            "reconstruction": [pages.picture(pages.stretched(fit)) for fit in fits],
-            "orientation": [pages.picture(127.5 * (1 + angle / np.pi)) for angle in angles],
-            "structural error": [pages.picture(error) for error in pages.stretched(errors)],
-        }
-        drawn.append({"file": split.files[index], "probe": pages.picture(probe), "strips": strips})
+def of_rounds(trained: methods.Trained, split: data.Split, seed: int) -> list[Row]:
+    """For two probes, what each round of the method ends with. A mask is laid over the probe."""
+    method, settings, _, enrolled = trained
+    if method.rounds is None:
+        return []
+    drawn, rows = [], _examples(split, 2, seed)
+    for row, probe in zip(rows, trained.describe(split.probes.samples[rows]), strict=True):
+        image, strips = split.probes.samples[row], {}
+        stacks = jax.jit(method.rounds)(enrolled, probe, read_by(method.rounds, settings))
+        for name, stack in jax.device_get(stacks).items():
+            strips[name] = [
+                pages.picture(image, occlusion=each) if stack.dtype == bool else pages.picture(each)
+                for each in (stack if stack.dtype == bool else pages.stretched(stack))
+            ]
+        drawn.append({"file": split.files[row], "probe": pages.picture(image), "strips": strips})
     return drawn

@@ -11,9 +11,8 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from radl_jax import data, methods
+from radl_jax import data, features, methods
 from radl_jax.faces import Size, fingerprints
-from radl_jax.methods.interface import feature_vector
 from radl_jax.output import Row
 
 Axes = Mapping[str, Sequence[Any]]
@@ -32,14 +31,14 @@ class Experiment:
         split: Maps one value of each condition, by keyword, to a `data.Split`.
         usual: The paper's "features" and "atoms", for the methods that take any features, unless
             the user asks for others.
-        pixel_size: The paper's size for pixel and IGO features.
+        pixel_size: The paper's size for the feature maps that have none of their own.
         tau: The τ of some methods in this experiment, by name.
         published: The paper's accuracy for a row, or None where its text gives none.
         source: What a reader must know of those accuracies.
         averaged: The conditions over which means are reported too.
         figures: The caption of the plot along an axis, where it is one of the paper's figures.
         showcase: The conditions whose probes the report pictures.
-        draw_rounds: Whether the report draws MEC's Fig. 3.
+        draw_rounds: Whether the report draws the `rounds` of the methods that have them.
         notes: What a reader of the figures must know.
     """
 
@@ -142,24 +141,29 @@ def _as_text(fields: Row) -> Row:
     return fields | {"size": "{}x{}".format(*size)} if size else fields
 
 
+def _has_size(settings: methods.Settings) -> bool:
+    known = settings.features is None or settings.features in features.BY_NAME
+    return not known or features.find(settings.features).size is not None
+
+
 def _variants(
     experiment: Experiment, options: Options, name: str, split: data.Split
 ) -> list[tuple[Row, methods.Settings]]:
     """The axes of each of a method's rows on one split, with the settings that they settle."""
     method = options.methods[name]
-    takes_features = method.defaults.features is not None or method.describe is feature_vector
+    takes_features = method.defaults.features is not None or method.takes_features
     asked = {k: v for k, v in options.wishes.items() if k not in experiment.conditions}
     variants = []
     for wishes in combinations({**(experiment.usual if takes_features else {}), **asked}):
-        fixed = {"seed": options.seed, "num_classes": len(split.names)}
-        settings = methods.settle(method, **({"tau": experiment.tau.get(name)} | wishes | fixed))
-        if takes_features and not settings.size and settings.features in (None, "pixel", "igo"):
-            settings = dataclasses.replace(settings, size=experiment.pixel_size)
+        given: Row = {"tau": experiment.tau.get(name), "seed": options.seed} | wishes
+        settings = methods.settle(method, num_classes=len(split.names), **given)
+        if takes_features and not settings.size and not _has_size(settings):
+            settings = settings.replace(size=experiment.pixel_size)
         axes: Row = {"features": settings.features, "atoms": settings.atoms}
         axes |= {"size": settings.size or split.probes.samples.shape[1:]} | wishes
         if settings.features is None and "features" not in options.wishes:
             axes["features"] = None
-        variants.append((axes, settings))
+        variants.append((axes, methods.sized(method, settings, split.probes.samples.shape[1:])))
     return variants
 
 
@@ -198,7 +202,7 @@ def plan(experiment: Experiment, options: Options) -> Plan:
                 _check_sense(name, method, settings, split)
                 training = Training(name, settings, taught if method.learn else enrolled)
                 key = _digest(repr(training), tested, split.synthetic)
-                settled = {k: v for k, v in vars(settings).items() if v is not None}
+                settled = dict(settings.values)
                 row = {"method": name} | axes | condition | {"settings": _as_text(settled)}
                 cells.append((_as_text(row), key))
                 if key in prints:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from radl_jax import output
-from radl_jax.evaluation import pages, pictures, planning, plots, tables
+from radl_jax.evaluation import pages, plots, tables
 from radl_jax.evaluation.planning import Experiment, Options, Plan
 from radl_jax.evaluation.tables import Entry
 from radl_jax.output import Row
@@ -63,12 +63,13 @@ def render(
     experiment: Experiment, options: Options, plan: Plan, results: Row, entries: Sequence[Entry]
 ) -> str:
     """The whole page, from what `results.json` holds and the pictures taken along the way."""
-    groups, rounds = _pictured(plan, entries), []
-    for group in groups if experiment.draw_rounds and "mec" in options.methods else ():
-        split = planning.split_for(experiment, options, group["condition"])
-        rounds += [
-            probe | {"place": group["place"]} for probe in pictures.mec_rounds(split, options.seed)
-        ]
+    groups = _pictured(plan, entries)
+    rounds = [
+        probe | {"place": f"{shown['name']}, {group['place']}"}
+        for group in groups
+        for shown in group["all"]
+        for probe in shown.get("rounds", ())
+    ]
     rows = results["rows"] + results["means"]
     return pages.render(
         "experiment.html",

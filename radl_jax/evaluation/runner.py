@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import tqdm
@@ -13,57 +13,39 @@ from radl_jax.evaluation.descriptions import Descriptions
 from radl_jax.evaluation.journal import Journal, Result
 from radl_jax.evaluation.planning import Experiment, Options, Plan, Task
 from radl_jax.evaluation.timing import Stopwatch
-from radl_jax.faces import Faces
 from radl_jax.output import Row
-
-
-class _Trained(NamedTuple):
-    method: methods.Method
-    settings: methods.Settings
-    learned: methods.Learned
-    model: Any
-    watch: Stopwatch
 
 
 def _train(
     method: methods.Method, settings: methods.Settings, split: data.Split, cache: Descriptions
-) -> _Trained:
-    watch = Stopwatch()
-    gallery, external = cache.of(method, settings, split.gallery, watch), split.external
-    if external and method.learn:
-        external = external._replace(
-            gallery=cache.of(method, settings, external.gallery, watch),
-            probes=cache.of(method, settings, external.probes, watch),
-        )
-    with watch.timing():
-        learned = methods.learn(method, external, gallery, settings)
-        model = methods.enrol(method, gallery, learned, settings)
-    return _Trained(method, settings, learned, model, watch)
+) -> tuple[methods.Trained, Stopwatch]:
+    """The trained method, and its time, with descriptions charged even if they were cached."""
+    whole, spent, charged = Stopwatch(), Stopwatch(), Stopwatch()
+
+    def describe(*arguments: Any) -> np.ndarray:
+        with spent.timing():
+            return cache.of(*arguments, watch=charged)
+
+    with whole.timing():
+        trained = methods.train(method, split.gallery, split.external, settings, describe=describe)
+    whole.running += charged.running - spent.running
+    return trained, whole
 
 
 def _decide(
-    trained: _Trained, probes: Faces, cache: Descriptions, watch: Stopwatch
-) -> methods.Decision:
-    """The decisions on a chunk of probes, less what would fill the memory."""
-    method, settings, _, model, _ = trained
-    described = np.asarray(cache.of(method, settings, probes, watch).samples)
+    trained: methods.Trained, samples: Any, cache: Descriptions, watch: Stopwatch
+) -> methods.Prediction:
+    """The predictions for a chunk of probes, with their maps at half precision."""
+    described = cache.of(trained.method, samples, trained.settings, watch=watch)
     with watch.timing():
-        decision = batching.concatenate(methods.predict(method, model, described, settings))
-    if (shape := decision.class_residuals.shape[1:]) != (settings.num_classes,):
-        raise ValueError(
-            f"`class_residuals` must have one entry for each of the {settings.num_classes} "
-            f"subjects, got shape {shape}"
-        )
-    maps = decision.occlusion
-    if maps is not None and maps.ndim != 3:
-        raise ValueError(f"`occlusion` must be (rows, columns), got shape {maps.shape[1:]}")
-    return decision._replace(
-        class_residuals=None, occlusion=None if maps is None else maps.astype(np.float16)
-    )
+        found = trained.classify(described)
+    maps = found.occlusion
+    return found._replace(occlusion=None if maps is None else maps.astype(np.float16))
 
 
 def _test(
-    trained: _Trained,
+    trained: methods.Trained,
+    training: Stopwatch,
     split: data.Split,
     subjects: dict[str, str],
     cache: Descriptions,
@@ -72,10 +54,10 @@ def _test(
     """Classifies a split's probes. Returns the measured fields, the outcomes and the maps."""
     watch, chunks = Stopwatch(), []
     for rows in methods.chunks(range(len(split.files))):
-        chunk = Faces(*(part[rows[0] : rows[-1] + 1] for part in split.probes))
-        chunks.append(_decide(trained, chunk, cache, watch))
-        advance(len(chunk.labels))
-    labels, _, scores, converged, maps = batching.concatenate(chunks)
+        chunks.append(_decide(trained, split.probes.samples[rows[0] : rows[-1] + 1], cache, watch))
+        advance(len(rows))
+    found = batching.concatenate(chunks)
+    labels, (_, scores, converged, maps) = found.label, found
     scores = np.nan_to_num(scores.astype(float), nan=-np.inf, neginf=-np.inf)
     outcomes = metrics.Outcomes(
         file=np.array(split.files),
@@ -90,10 +72,10 @@ def _test(
     measures = metrics.measure(outcomes, trained.settings.seed) | {
         "mask_iou": overlap,
         "seconds": watch.running,
-        "training_seconds": trained.watch.running,
-        "compile_seconds": watch.compiling + trained.watch.compiling,
+        "training_seconds": training.running,
+        "compile_seconds": watch.compiling + training.compiling,
     }
-    trained.watch.compiling = 0  # only the model's first row paid for it
+    training.compiling = 0  # only the model's first row paid for it
     return measures, outcomes, maps
 
 
@@ -120,14 +102,15 @@ def _work(
                 split = planning.split_for(experiment, options, task.condition)
                 try:
                     trained = trained or _train(method, settings, split, cache)
-                    measures, outcomes, maps = _test(trained, split, subjects, cache, bar.update)
+                    measures, outcomes, maps = _test(*trained, split, subjects, cache, bar.update)
                 except ValueError as error:
                     raise ValueError(f"{name}: {error}") from error
                 shown = {}
                 if task.shown:
-                    image = np.asarray(split.gallery.samples[0])
                     shown = pictures.of_probes(split, outcomes, maps, options.seed)
-                    shown["atoms"] = pictures.of_atoms(method, settings, trained.learned, image)
+                    shown["atoms"] = pictures.of_atoms(trained[0], split.gallery.samples[0])
+                    if experiment.draw_rounds:
+                        shown["rounds"] = pictures.of_rounds(trained[0], split, options.seed)
                 yield task.key, Result(measures, outcomes, shown)
 
 

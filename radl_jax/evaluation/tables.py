@@ -55,7 +55,8 @@ def label(row: Row, axes: Sequence[str]) -> str:
 def _published(experiment: Experiment, options: Options, plan: Plan, cell: Row) -> float | None:
     """The paper's figure, which goes only beside real faces and a method's own settings."""
     defaults = options.methods[cell["method"]].defaults
-    own = all(cell["settings"].get(n) == getattr(defaults, n) for n in ("lam", "tau", "eta"))
+    tuned = defaults.parameters.keys() - {"features", "size", "atoms", "cut"}
+    own = all(cell["settings"].get(name) == getattr(defaults, name) for name in tuned)
     comparable = own and "size" not in options.wishes and not plan.synthetic
     return experiment.published(cell) if comparable else None
 

@@ -17,7 +17,7 @@ from radl_jax.faces import Size
 from radl_jax.features.resampling import cell_means, resize, separable
 
 _SIGMA = np.pi
-_SIZE = (82, 60)
+GABOR_SIZE = (82, 60)
 GABOR_GRID = (16, 12)
 
 
@@ -84,7 +84,7 @@ def gabor(
     Returns:
         A vector ordered by scale, orientation, row and column.
     """
-    image = resize(image, size or _SIZE)
+    image = resize(image, size or GABOR_SIZE)
     rows, columns = map(cell_means, grid, image.shape)
     bands = _bands(image, scales, orientations)
     means = jnp.stack([separable(rows, band, columns) for band in bands]).ravel()

@@ -10,7 +10,7 @@ from jax.typing import ArrayLike
 
 from radl_jax import features, solvers
 from radl_jax.arrays import check_number, check_shape, dot, floating, promoted
-from radl_jax.decisions import checked_labels, class_energies, label_of
+from radl_jax.decisions import checked_labels, class_energies, coded_label
 from radl_jax.mec.callback import maxflow_cut
 from radl_jax.mec.structure import structural_error
 from radl_jax.mec.support import Cut, apply_cut, default_smoothness, occlusion_costs
@@ -33,7 +33,8 @@ class Classification(NamedTuple):
     """What Algorithm 1 found.
 
     Attributes:
-        label: The class with the smallest residual; -1 for a non-finite or flat probe.
+        label: The class with the smallest residual; -1 for a non-finite or flat probe, or a zero
+            code.
         class_residuals: Each class's squared IGO residual on the unoccluded pixels (step 9).
         code: The nonnegative coefficient of each gallery image.
         support: True where the probe is occluded. A cut that covers every pixel with an
@@ -192,7 +193,7 @@ def _classify(
     valid = y.any() & jnp.isfinite(image).all() & ~jnp.isnan(state.solution.optimality)
     energies = jnp.where(valid, class_energies(y, weights, x, atoms, labels, num_classes), jnp.nan)
     return Classification(
-        label=label_of(energies),
+        label=coded_label(energies, x, labels),
         class_residuals=energies,
         code=x,
         support=state.support,

@@ -1,32 +1,45 @@
 """Every recogniser behind one interface, and the functions that drive it."""
 
-from radl_jax.methods.interface import Learned, Method, Prediction, Settings, reading
+from radl_jax.methods.interface import Learned, Method, Prediction, reading
 from radl_jax.methods.pipeline import (
-    Decision,
+    Trained,
     chunks,
     describe,
     enrol,
     learn,
+    margin,
+    parameters,
     predict,
     settle,
+    sized,
+    train,
     view,
 )
+from radl_jax.methods.radl import radl_with
 from radl_jax.methods.registry import NAMES, find
+from radl_jax.methods.settings import COMMON, Parameter, Settings
 
 __all__ = [
+    "COMMON",
     "NAMES",
-    "Decision",
     "Learned",
     "Method",
+    "Parameter",
     "Prediction",
     "Settings",
+    "Trained",
     "chunks",
     "describe",
     "enrol",
     "find",
     "learn",
+    "margin",
+    "parameters",
     "predict",
+    "radl_with",
     "reading",
     "settle",
+    "sized",
+    "train",
     "view",
 ]

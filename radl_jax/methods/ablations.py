@@ -2,12 +2,12 @@
 
 import dataclasses
 
-from radl_jax.methods.recommended import unified, variant
+from radl_jax.methods.unified import unified
 
-no_shape = variant({}, {"shape_weight": 0.0})
-no_texture = variant({}, {"texture_weight": 0.0})
-no_pooling = variant({}, {"robust": False})
-no_alignment = variant({}, {"reach": 0})
-no_coding = variant({"ridge": 1e6}, {})
-no_whitening = variant({"damping": 1e6}, {})
+no_shape = unified.having(shape_weight=0.0)
+no_texture = unified.having(texture_weight=0.0)
+no_pooling = unified.having(robust=False)
+no_alignment = unified.having(reach=0)
+no_coding = unified.having(ridge=1e6)
+no_whitening = unified.having(damping=1e6)
 no_atoms = dataclasses.replace(unified, learn=None)

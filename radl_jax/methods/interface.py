@@ -1,63 +1,26 @@
-"""What a recognition method is: up to four functions and their default settings."""
+"""What a recognition method is: up to four functions, and the parameters that they read."""
 
 import dataclasses
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
-import jax
+import numpy as np
 from jax import Array
 
 from radl_jax import batching, features
 from radl_jax.faces import External, Faces
+from radl_jax.methods.settings import Settings
 
 Learned = dict[str, Array]
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-def _static(default: Any = None) -> Any:
-    return dataclasses.field(default=default, metadata={"static": True})
-
-
-@jax.tree_util.register_dataclass
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class Settings:
-    """A method's settings, as a pytree whose numbers are traced, so that a sweep compiles once.
-
-    A method reads the settings that its defaults give a value, and `size`, `seed` and
-    `num_classes`. The others stay None.
-
-    Attributes:
-        features: A name in `radl_jax.features.BY_NAME`.
-        size: The `(height, width)` at which images are described; None leaves it to the method.
-        atoms: The size of the auxiliary dictionary.
-        cut: The graph cut, "maxflow" or "device".
-        seed: The seed of any random choice.
-        num_classes: The number of enrolled subjects.
-        lam: λ, the weight of the penalty on the code.
-        tau: τ, the share of features that keeps a weight of at least ½.
-        eta: η, the weight of the class term in dictionary learning.
-    """
-
-    features: str | None = _static()
-    size: tuple[int, int] | None = _static()
-    atoms: int | None = _static()
-    cut: str | None = _static()
-    seed: int = _static(0)
-    num_classes: int = _static(0)
-    lam: float | None = None
-    tau: float | None = None
-    eta: float | None = None
-
-    def numbers(self, *names: str) -> dict[str, Any]:
-        """Those of the named settings that have a value, as keyword arguments."""
-        return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
-
-
 class Prediction(NamedTuple):
-    """What a method says of one probe.
+    """What a method says of one probe, or of each of a batch.
 
     Attributes:
-        class_residuals: One cost for each enrolled subject. The smallest names the probe.
+        class_residuals: One cost for each enrolled subject. The smallest names the probe, and NaN
+            says that the method has no answer.
         score: The confidence in that name, higher is surer; None asks for the relative margin
             between the two smallest costs.
         converged: False if a solve was not certified.
@@ -65,24 +28,30 @@ class Prediction(NamedTuple):
             trusted the probe and 1 where it took it for occluded.
     """
 
-    class_residuals: Array
-    score: Array | None = None
+    class_residuals: Any
+    score: Any = None
     converged: Array | bool = True
     occlusion: Array | None = None
 
-
-_READS: dict[Callable[..., Any], tuple[str, ...]] = {}
+    @property
+    def label(self) -> np.ndarray:
+        """On the host, the subject with the smallest cost; -1 if that is not a finite number."""
+        costs = np.asarray(self.class_residuals)
+        return np.where(np.isfinite(costs.min(axis=-1)), costs.argmin(axis=-1), -1)
 
 
 def reading(*names: str) -> Callable[[F], F]:
-    """Declares that an `enrol` or a `classify` reads no settings but these and `num_classes`.
+    """Declares that a method's function reads no settings but these and `num_classes`.
 
     Methods and rows that share the function, and differ only in other settings, then share one
     compiled program.
+
+    >>> reading("lam")(lambda model, probe, settings: None).reads
+    ('num_classes', 'lam')
     """
 
     def declare(function: F) -> F:
-        _READS[function] = ("num_classes", *names)
+        function.reads = ("num_classes", *names)  # type: ignore[attr-defined]
         return function
 
     return declare
@@ -90,20 +59,20 @@ def reading(*names: str) -> Callable[[F], F]:
 
 def read_by(function: Callable[..., Any], settings: Settings) -> Settings:
     """The settings that the function declared by `reading`; all, if it declared none."""
-    names = _READS.get(function, vars(settings))
-    return Settings(**{name: getattr(settings, name) for name in names})
+    return settings.only(*getattr(function, "reads", settings.parameters))
 
 
+@reading("features", "size")
 def feature_vector(image: Array, settings: Settings) -> Array:
     """The features that the settings name, or else the pixels."""
-    return features.BY_NAME[settings.features or "pixel"](image, size=settings.size)
+    return features.find(settings.features)(image, size=settings.size)
 
 
+@reading("features", "size")
 def feature_maps(image: Array, settings: Settings) -> Array:
-    """`feature_vector` laid out over the image, as `(bands, rows, columns)`."""
-    on_grid = (settings.features or "pixel").startswith("gabor")
-    shape = features.GABOR_GRID if on_grid else settings.size or image.shape
-    return feature_vector(image, settings).reshape(-1, *shape)
+    """`feature_vector` as `(bands, rows, columns)`, if the feature map declares a layout."""
+    vector, layout = feature_vector(image, settings), features.find(settings.features).layout
+    return vector.reshape(-1, *layout(settings.size or image.shape)) if layout else vector
 
 
 def keep_gallery(gallery: Faces, learned: Learned, settings: Settings) -> Faces:
@@ -117,16 +86,25 @@ class Method:
 
     Attributes:
         describe: Maps one image to the array that the other three see in its place. Pure JAX.
-            Of the settings it may read `features` and `size`.
+            A method that has its own takes pictures only; to the others, a vector is a description.
         learn: Maps the described external faces and gallery to named arrays. Runs on the host.
             An auxiliary dictionary goes by the name "atoms". Without external faces it is not
             called, and `enrol` gets an empty dict.
         enrol: Maps the described gallery and what was learned to a pytree, the model. Pure JAX.
         classify: Maps the model and one described probe to a prediction. Pure JAX; the caller
             applies `jit` and `vmap`.
-        defaults: The settings that the method reads, at their default values.
+        defaults: The method's parameters, with their default values and their rules.
         needs_external: Whether the method is refused where there are no external faces.
+        learns_from_gallery: Whether `learn` looks at the gallery, and so must be run again
+            without the people who leave it.
         batch_size: Maps the number of subjects to the probes that a CPU classifies together.
+        rounds: Maps the model, one described probe and the settings to named stacks of pictures,
+            one for each round of an iterative method, which reports draw.
+
+    >>> def classify(gallery, probe, settings):
+    ...     return Prediction(jnp.sum(jnp.abs(gallery.samples - probe) ** settings.power, axis=1))
+    >>> Method(classify=classify, defaults=Settings(power=2.0)).defaults
+    Settings(power=2.0)
     """
 
     describe: Callable[[Array, Settings], Array] = feature_vector
@@ -135,4 +113,15 @@ class Method:
     classify: Callable[[Any, Array, Settings], Prediction]
     defaults: Settings = dataclasses.field(default_factory=Settings)
     needs_external: bool = False
+    learns_from_gallery: bool = True
     batch_size: Callable[[int], int] = lambda subjects: batching.BATCH_SIZE
+    rounds: Callable[[Any, Array, Settings], dict[str, Array]] | None = None
+
+    @property
+    def takes_features(self) -> bool:
+        """Whether it works on any feature map, and so on vectors too."""
+        return self.describe in (feature_vector, feature_maps)
+
+    def having(self, **defaults: Any) -> "Method":
+        """The same method with other defaults, or with further parameters."""
+        return dataclasses.replace(self, defaults=self.defaults.replace(**defaults))

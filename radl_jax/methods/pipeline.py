@@ -1,6 +1,5 @@
-"""Driving a method: settle its settings, describe, learn, enrol and predict."""
+"""Driving a method: settle its settings, `train` it, and predict with what was trained."""
 
-import dataclasses
 import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator
@@ -11,46 +10,67 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from radl_jax import batching, sharding
+from radl_jax import batching, features, sharding
 from radl_jax.arrays import divide
-from radl_jax.decisions import label_of
 from radl_jax.faces import External, Faces
-from radl_jax.methods.interface import Learned, Method, Settings, read_by
+from radl_jax.methods.interface import Learned, Method, Prediction, read_by
+from radl_jax.methods.settings import COMMON, Parameter, Settings
 
-_ALWAYS_READ = ("size", "seed", "num_classes")
 T = TypeVar("T")
+Describe = Callable[[Method, np.ndarray | Array, Settings], np.ndarray]
 
 
-class Decision(NamedTuple):
-    """A `Prediction` with its label and its score filled in. The label is -1 if there is none."""
+def parameters(method: Method) -> dict[str, Parameter]:
+    """What a caller may set: the parameters that the method declares, `size` and `seed`.
 
-    label: Any
-    class_residuals: Any
-    score: Any
-    converged: Any
-    occlusion: Any
+    >>> sorted(parameters(methods.find("src")))
+    ['features', 'lam', 'seed', 'size']
+    """
+    return {name: COMMON[name] for name in ("size", "seed")} | dict(method.defaults.parameters)
 
 
-def settle(method: Method, **wishes: Any) -> Settings:
-    """The method's defaults, overridden by those wishes that it reads and that are not None."""
+def settle(method: Method, /, *, num_classes: int = 0, **wishes: Any) -> Settings:
+    """The method's defaults, overridden by those wishes that it declares and that are not None.
+
+    >>> settle(methods.find("src"), lam=0.5, tau=0.5).numbers("lam", "tau")
+    {'lam': 0.5}
+    """
+    rules = parameters(method)
     granted = {
-        name: value
-        for name, value in wishes.items()
-        if value is not None
-        and (name in _ALWAYS_READ or getattr(method.defaults, name) is not None)
+        name: rules[name].checked(name, wish)
+        for name, wish in wishes.items()
+        if wish is not None and name in rules
     }
-    return dataclasses.replace(method.defaults, **granted)
+    return method.defaults.replace(**{"seed": 0} | granted, num_classes=num_classes)
 
 
-def describe(method: Method, images: np.ndarray | Array, settings: Settings) -> np.ndarray:
-    """Describes a stack of images. The result depends on `method.describe` and `view` alone."""
-    function, size = _on_floats(method.describe), batching.light_batch(images)
-    return batching.concatenate(batching.batches(function, images, view(settings), batch_size=size))
+def sized(method: Method, settings: Settings, shape: tuple[int, ...]) -> Settings:
+    """The settings with a `size` for images of this shape: the feature map's, or else their own."""
+    if settings.size or len(shape) != 2:
+        return settings
+    known = settings.features in features.BY_NAME
+    return settings.replace(size=(known and features.find(settings.features).size) or shape)
 
 
-def view(settings: Settings) -> Settings:
+def view(method: Method, settings: Settings) -> Settings:
     """The settings on which a description may depend."""
-    return Settings(features=settings.features, size=settings.size)
+    own = settings.parameters.keys() - COMMON.keys()
+    read = getattr(method.describe, "reads", ("features", "size", *own))
+    return settings.only(*set(read) - {"num_classes"})
+
+
+def describe(method: Method, samples: np.ndarray | Array, settings: Settings) -> np.ndarray:
+    """Describes a stack of images. Vectors `(count, features)` are their own descriptions."""
+    if samples.ndim == 2:
+        if not method.takes_features:
+            raise ValueError(
+                "this method needs pictures, and was given vectors (count, features): for those, "
+                "choose a `method` such as nearest, crc or radl"
+            )
+        return np.asarray(samples, np.float32)
+    function, size = _on_floats(method.describe), batching.light_batch(samples)
+    found = batching.batches(function, samples, view(method, settings), batch_size=size)
+    return batching.concatenate(found)
 
 
 def learn(method: Method, external: External | None, gallery: Faces, settings: Settings) -> Learned:
@@ -72,12 +92,74 @@ def enrol(method: Method, gallery: Faces, learned: Learned, settings: Settings) 
 
 
 def predict(
-    method: Method, model: Any, probes: np.ndarray, settings: Settings
-) -> Iterator[Decision]:
-    """Classifies described probes, and yields the decisions a batch at a time."""
+    method: Method, model: Any, probes: np.ndarray, settings: Settings, batch_size: int = 0
+) -> Iterator[Prediction]:
+    """Classifies described probes, and yields the predictions, with scores, a batch at a time."""
+    size = batch_size or method.batch_size(settings.num_classes)
     settings = read_by(method.classify, settings)
-    size = method.batch_size(settings.num_classes)
-    return batching.batches(_deciding(method.classify), probes, model, settings, batch_size=size)
+    return batching.batches(_scoring(method.classify), probes, model, settings, batch_size=size)
+
+
+class Trained(NamedTuple):
+    """A method with its settings, what it learned, and what it made of a gallery."""
+
+    method: Method
+    settings: Settings
+    learned: Learned
+    enrolled: Any
+
+    def describe(self, samples: np.ndarray | Array) -> np.ndarray:
+        """The samples as the method sees them."""
+        return describe(self.method, samples, self.settings)
+
+    def classify(self, described: np.ndarray, batch_size: int = 0) -> Prediction:
+        """The predictions for described probes, as one stack."""
+        batches = predict(self.method, self.enrolled, described, self.settings, batch_size)
+        return batching.concatenate(batches)
+
+    def predict(self, samples: np.ndarray | Array, batch_size: int = 0) -> Prediction:
+        """The predictions for images or vectors, as one stack."""
+        return self.classify(self.describe(samples), batch_size)
+
+
+def train(
+    method: Method,
+    gallery: Faces,
+    external: External | None = None,
+    settings: Settings | None = None,
+    *,
+    learned: Learned | None = None,
+    describe: Describe = describe,
+) -> Trained:
+    """Describes the faces, learns from the external ones, and enrols the gallery.
+
+    Args:
+        method: What to train.
+        gallery: Images `(count, height, width)` or vectors `(count, features)`, with labels from 0.
+        external: Faces of other people, if there are any.
+        settings: From `settle`; by default the method's own. Without a `num_classes`, the labels
+            give it.
+        learned: What was learned before, in place of learning.
+        describe: Stands in for `describe`, such as a cache.
+
+    >>> gallery = Faces(np.eye(3), np.arange(3))
+    >>> train(methods.find("nearest"), gallery).predict(np.eye(3)[::-1]).label
+    array([2, 1, 0])
+    """
+    settings = sized(method, settings or method.defaults, gallery.samples.shape[1:])
+    settings = settings.replace(num_classes=settings.num_classes or int(gallery.labels.max()) + 1)
+
+    def described(faces: Faces) -> Faces:
+        return faces._replace(samples=describe(method, faces.samples, settings))
+
+    gallery = described(gallery)
+    if learned is None:
+        if external and method.learn:
+            external = external._replace(
+                gallery=described(external.gallery), probes=described(external.probes)
+            )
+        learned = learn(method, external, gallery, settings)
+    return Trained(method, settings, learned, enrol(method, gallery, learned, settings))
 
 
 def chunks(items: Iterable[T]) -> Iterator[list[T]]:
@@ -94,6 +176,18 @@ def chunks(items: Iterable[T]) -> Iterator[list[T]]:
         yield held
 
 
+def margin(costs: Array) -> Array:
+    """The default score: (c₂ - c₁) / |c₂| for the two smallest costs, or -c₁ if there is no c₂.
+
+    >>> margin(jnp.array([4.0, 1.0, 8.0])), margin(jnp.array([4.0]))
+    (Array(0.75, dtype=float32), Array(-4., dtype=float32))
+    """
+    best = jnp.argmin(costs)
+    runner_up = jnp.min(costs.at[best].set(jnp.inf))
+    relative = divide(runner_up - costs[best], jnp.abs(runner_up))
+    return jnp.where(jnp.isinf(runner_up), -costs[best], relative)
+
+
 @functools.cache
 def _on_floats(describe: Callable[[Array, Settings], Array]) -> Callable[..., Array]:
     traced = jax.jit(describe)  # once, whether the images come as bytes or as floats
@@ -101,14 +195,18 @@ def _on_floats(describe: Callable[[Array, Settings], Array]) -> Callable[..., Ar
 
 
 @functools.cache
-def _deciding(classify: Callable[..., Any]) -> Callable[..., Decision]:
-    def decide(probe: Array, model: Any, settings: Settings) -> Decision:
+def _scoring(classify: Callable[..., Any]) -> Callable[..., Prediction]:
+    def score(probe: Array, model: Any, settings: Settings) -> Prediction:
         costs, score, converged, occlusion = classify(model, probe, settings)
-        best = jnp.where(jnp.isfinite(probe).all(), label_of(costs), -1)
-        if score is None:
-            runner_up = jnp.min(costs.at[best].set(jnp.inf))
-            margin = divide(runner_up - costs[best], jnp.abs(runner_up))
-            score = jnp.where(jnp.isinf(runner_up), 1, margin)
-        return Decision(best, costs, score, converged & (best >= 0), occlusion)
+        if jnp.shape(costs) != (settings.num_classes,):
+            raise ValueError(
+                f"`class_residuals` must have one entry for each of the {settings.num_classes} "
+                f"subjects, got shape {jnp.shape(costs)}"
+            )
+        if occlusion is not None and jnp.ndim(occlusion) != 2:
+            raise ValueError(f"`occlusion` must be (rows, columns), got shape {occlusion.shape}")
+        costs = jnp.where(jnp.isfinite(probe).all(), costs, jnp.nan)
+        score = margin(costs) if score is None else score
+        return Prediction(costs, score, converged & jnp.isfinite(costs.min()), occlusion)
 
-    return decide
+    return score

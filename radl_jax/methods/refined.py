@@ -10,8 +10,8 @@ import numpy as np
 from jax import Array
 
 from radl_jax.faces import External, Faces
-from radl_jax.methods import coding, recommended
-from radl_jax.methods.interface import Learned, Method, Settings
+from radl_jax.methods import Settings, find
+from radl_jax.methods.interface import Learned, Method
 from radl_jax.radl.refine import refine
 
 
@@ -23,7 +23,7 @@ def refined(method: Method) -> Method:
 
     def learn(external: External, gallery: Faces, settings: Settings) -> Learned:
         learned = first(external, gallery, settings)
-        among = dataclasses.replace(settings, num_classes=int(np.max(external.gallery.labels)) + 1)
+        among = settings.replace(num_classes=int(np.max(external.gallery.labels)) + 1)
 
         def costs(atoms: Array, probe: Array) -> Array:
             model = method.enrol(external.gallery, learned | {"atoms": atoms}, among)
@@ -35,5 +35,5 @@ def refined(method: Method) -> Method:
     return dataclasses.replace(method, learn=learn)
 
 
-radl = refined(coding.radl)
-unified = refined(recommended.unified)
+radl = refined(find("radl"))
+unified = refined(find("unified"))

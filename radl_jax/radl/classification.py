@@ -11,7 +11,7 @@ from jax.typing import ArrayLike
 
 from radl_jax import residuals, solvers
 from radl_jax.arrays import check_number, check_shape, divide, dot, floating, promoted, sqrt, unit
-from radl_jax.decisions import checked_labels, class_energies, label_of
+from radl_jax.decisions import checked_labels, class_energies, coded_label
 from radl_jax.residuals import Residual
 from radl_jax.solvers import Dictionary, Solution, lasso
 from radl_jax.solvers.derivative import differentiable
@@ -23,7 +23,8 @@ class Classification(NamedTuple):
     """What Algorithm 1 found.
 
     Attributes:
-        label: The class with the smallest residual; -1 for non-finite input or a zero probe.
+        label: The class with the smallest residual; -1 for non-finite input, a zero probe, or a
+            code that has nothing of that class, as under a large λ.
         class_residuals: The weighted residual of each class (eq. 13).
         code: The gallery's coefficients, then the auxiliary dictionary's.
         weights: W*, as w: one weight for each feature, from the last code's residual.
@@ -194,7 +195,7 @@ def _classify(
     valid = y.any() & ~jnp.isnan(state.solution.optimality)
     class_residuals = jnp.where(valid, sqrt(energies), jnp.nan)
     return Classification(
-        label=label_of(class_residuals),
+        label=coded_label(class_residuals, x, labels),
         class_residuals=class_residuals,
         code=x,
         weights=state.weights,

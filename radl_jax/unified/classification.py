@@ -11,14 +11,12 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from radl_jax.arrays import check_shape, einsum, promoted, sqrt
-from radl_jax.decisions import label_of
+from radl_jax.decisions import label_of, lead
 from radl_jax.features.contrast import smooth
 from radl_jax.unified import cues, evidence
 from radl_jax.unified.enrolment import Model, peculiarities
 
 _AT_ONCE = 128  # subjects whose maps are held together
-_RIVALS = 4
-_CHANCE = 3.0  # about the score of a stranger, which stands in for rivals that a gallery lacks
 
 
 class Recognition(NamedTuple):
@@ -28,7 +26,7 @@ class Recognition(NamedTuple):
         label: The subject with the highest score; -1 for non-finite or blank input.
         ranking: All subjects, from the likeliest down.
         scores: Each subject's evidence; -inf for a subject without images.
-        confidence: The best score less the mean of the next four. Low for a stranger.
+        confidence: The lead of log(1 + score) over the next four's. Low for a stranger.
         occlusion: For each cell, from 0 where it supports the label to 1 where it does not.
     """
 
@@ -132,12 +130,11 @@ def _classify(
     scores = jnp.where(valid, jnp.where(model.enrolled, scores, -jnp.inf), jnp.nan)
     ranking = jnp.argsort(-scores)
     best = ranking[0]
-    rivals = jnp.append(scores[ranking[1 : 1 + _RIVALS]], jnp.full(_RIVALS, -jnp.inf))[:_RIVALS]
     support = smooth(jnp.add(*maps(best[None]))[0], 1.5)
     return Recognition(
         label=label_of(-scores),
         ranking=ranking,
         scores=scores,
-        confidence=scores[best] - jnp.where(jnp.isinf(rivals), _CHANCE, rivals).mean(),
+        confidence=lead(jnp.where(model.enrolled, -jnp.log1p(jnp.maximum(scores, 0)), jnp.inf)),
         occlusion=jax.nn.sigmoid(6 * (0.45 - support)),
     )

@@ -1,8 +1,6 @@
-import numpy as np
 import pytest
 
 from radl_jax import data, methods
-from radl_jax.faces import External, Faces
 
 
 @pytest.fixture(scope="session")
@@ -18,17 +16,8 @@ def drive():
 
     def run(name, gallery, external, probes, **wishes):
         method = methods.find(name)
-        classes = int(np.max(gallery.labels)) + 1
-        settings = methods.settle(method, features="pixel", num_classes=classes, **wishes)
-
-        def described(faces):
-            return Faces(methods.describe(method, faces.samples, settings), faces.labels)
-
-        gallery = described(gallery)
-        external = external and External(*map(described, external[:2]), external.variations)
-        learned = methods.learn(method, external, gallery, settings)
-        model = methods.enrol(method, gallery, learned, settings)
-        probes = methods.describe(method, probes, settings)
-        return learned, next(methods.predict(method, model, probes, settings))
+        settings = methods.settle(method, features="pixel", **wishes)
+        trained = methods.train(method, gallery, external, settings)
+        return trained.learned, trained.predict(probes)
 
     return run

@@ -7,7 +7,7 @@ import pytest
 from radl_jax import methods
 from radl_jax.evaluation.descriptions import Descriptions
 from radl_jax.evaluation.timing import Stopwatch
-from radl_jax.faces import Faces, fingerprints
+from radl_jax.faces import fingerprints
 from tests.evaluation import toys
 
 
@@ -31,8 +31,8 @@ def test_an_image_is_described_once_if_there_is_room_and_then_forgotten(
         cache.expect(toys.nearest, settings, fingerprints(part))
     for part in (images[:6], images[2:], images[2:6]):
         watch = Stopwatch()
-        got = cache.of(toys.nearest, settings, Faces(part, np.zeros(len(part))), watch)
-        np.testing.assert_array_equal(got.samples, part.reshape(len(part), -1))
+        got = cache.of(toys.nearest, part, settings, watch=watch)
+        np.testing.assert_array_equal(got, part.reshape(len(part), -1))
         assert watch.running >= 0.0099 * len(part)  # a row pays for the features that it reuses
     assert counts == described
 

@@ -77,8 +77,13 @@ def test_the_papers_conventions_reach_only_methods_that_take_features(ar, tmp_pa
         cells = planning.plan(experiment, options).cells
         return [tuple(map(row["settings"].get, ("size", "atoms", "tau"))) for row, _ in cells]
 
-    assert settled() == [("9x8", 3, None), (None, 7, None), ("5x5", None, None), ("9x8", None, 0.6)]
-    assert settled(features=["gabor"])[0] == (None, 3, None)
+    assert settled() == [
+        ("9x8", 3, None),
+        ("33x24", 7, None),
+        ("5x5", None, None),
+        ("9x8", None, 0.6),
+    ]
+    assert settled(features=["gabor"])[0] == ("82x60", 3, None)
     assert settled(size=[(6, 6)], atoms=[1], tau=[0.5]) == [
         *[("6x6", 1, None)] * 2,
         ("6x6", None, None),

@@ -7,8 +7,15 @@ import jax
 import numpy as np
 from numpy import ndarray
 
-from radl_jax.baselines import pcrc
-from radl_jax.benchmark.peers import coding, features, occlusion, solvers, subspaces, unified
+from radl_jax.benchmark.peers import (
+    coding,
+    features,
+    linear,
+    occlusion,
+    solvers,
+    subspaces,
+    unified,
+)
 from radl_jax.faces import Size
 from radl_jax.methods import Settings
 
@@ -40,10 +47,6 @@ def recognise(images: ndarray, peer: Peer, size: Size | None) -> ndarray:
         probes = [peer.describe(np.asarray(image, np.float32), size) for image in batch]
         found.append(peer.classify(np.array(probes), *peer.model))
     return np.concatenate(found)
-
-
-def _patch_image(image: ndarray, size: Size | None) -> ndarray:
-    return features.resize(image, size or pcrc.SIZE)
 
 
 def _coding_peer(name: str, atoms: ndarray, labels: ndarray, settings: Settings) -> Peer:
@@ -81,10 +84,13 @@ def peer_of(name: str, model: Any, settings: Settings) -> Peer:
         case "unified":
             return Peer("NumPy", features.resize, unified.classify, (unified.prepare(model),))
         case "pcrc":
-            return Peer("NumPy", _patch_image, subspaces.pcrc, subspaces.prepare_pcrc(*model))
+            return Peer("NumPy", features.resize, subspaces.pcrc, subspaces.prepare_pcrc(*model))
         case "agl":
             describe = features.BY_NAME[settings.features or "pixel"]
             return Peer("NumPy", describe, subspaces.agl, (*model[0], *model[1:]))
+        case "nearest" | "crc" | "lrc":
+            describe = features.BY_NAME[settings.features]
+            return Peer("NumPy", describe, getattr(linear, name), (*model[0], model[1]))
         case "igo_pca":
             return Peer("NumPy", features.igo, subspaces.nearest, (*model[0], model[1]))
     gallery, labels = model

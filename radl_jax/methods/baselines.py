@@ -2,6 +2,8 @@
 
 import dataclasses
 import functools
+from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -10,37 +12,36 @@ from jax import Array
 from radl_jax import baselines, features, mec, residuals
 from radl_jax.baselines.subspaces import cosine_distances
 from radl_jax.faces import External, Faces
-from radl_jax.methods import coding
-from radl_jax.methods.coding import coding_method, rows
-from radl_jax.methods.interface import Learned, Method, Prediction, Settings, reading
-from radl_jax.methods.occlusion import resized
+from radl_jax.methods import radl
+from radl_jax.methods.interface import Learned, Method, Prediction, reading
+from radl_jax.methods.mec import resized
+from radl_jax.methods.radl import FEATURES, Coder, coded, coding_method, rows
+from radl_jax.methods.settings import Settings
 from radl_jax.solvers.dictionary import SPARSE_DIRECTIONS, in_full
-
-_FEATURES = coding.src.defaults.features
 
 
 @reading()
-def _enrol_in_full(gallery: Faces, learned: Learned, settings: Settings) -> coding.Model:
-    dictionary, labels = coding.enrol(gallery, learned, settings)
-    return coding.Model(in_full(dictionary), labels)
+def _enrol_in_full(gallery: Faces, learned: Learned, settings: Settings) -> Coder:
+    dictionary, labels = radl.enrol(gallery, learned, settings)
+    return Coder(in_full(dictionary), labels)
 
 
 @reading("lam")
-def _classify_with_errors(model: coding.Model, probe: Array, settings: Settings) -> Prediction:
+def _classify_with_errors(model: Coder, probe: Array, settings: Settings) -> Prediction:
     found = baselines.sparse_errors.classify(
         probe.ravel(), *model, num_classes=settings.num_classes, **settings.numbers("lam")
     )
-    return Prediction(found.class_residuals, converged=found.converged)
+    return coded(found, model.labels)
 
 
 src_identity = coding_method(
-    enrol=_enrol_in_full, classify=_classify_with_errors, defaults=coding.src.defaults
+    enrol=_enrol_in_full, classify=_classify_with_errors, defaults=radl.src.defaults
 )
 
 adl = dataclasses.replace(
-    coding.esrc,
-    learn=functools.partial(coding.learn_variations, residual=residuals.squared),
-    defaults=dataclasses.replace(coding.esrc.defaults, eta=1.0),
+    radl.esrc,
+    learn=functools.partial(radl.learn_variations, residual=residuals.squared),
+    defaults=radl.esrc.defaults.replace(eta=1.0, iterations=radl.ITERATIONS),
 )
 
 
@@ -50,7 +51,11 @@ def _learn_svdl(external: External, gallery: Faces, settings: Settings) -> Learn
 
 
 svdl = dataclasses.replace(
-    coding.esrc, learn=_learn_svdl, enrol=_enrol_in_full, classify=_classify_with_errors
+    radl.esrc,
+    learn=_learn_svdl,
+    enrol=_enrol_in_full,
+    classify=_classify_with_errors,
+    learns_from_gallery=True,
 )
 
 
@@ -59,7 +64,7 @@ def _learn_ksvd(external: External, gallery: Faces, settings: Settings) -> Learn
     return {"atoms": baselines.ksvd.learn(signals, atoms=settings.atoms, key=key)}
 
 
-ksvd = dataclasses.replace(coding.radl_no_dl, learn=_learn_ksvd)
+ksvd = dataclasses.replace(radl.radl_no_dl, learn=_learn_ksvd)
 
 _Patches = tuple[baselines.pcrc.Gallery, Array]
 
@@ -74,10 +79,10 @@ def _classify_pcrc(model: _Patches, image: Array, settings: Settings) -> Predict
 
 
 pcrc = Method(
-    describe=lambda image, settings: features.resize(image, settings.size or baselines.pcrc.SIZE),
+    describe=resized,
     enrol=_enrol_pcrc,
     classify=_classify_pcrc,
-    defaults=Settings(lam=1e-3),
+    defaults=Settings(size=baselines.pcrc.SIZE, lam=1e-3),
 )
 
 _Projected = tuple[baselines.agl.Fisher, Array, Array]
@@ -102,20 +107,19 @@ agl = Method(
     learn=_learn_agl,
     enrol=_enrol_agl,
     classify=_classify_agl,
-    defaults=Settings(features=_FEATURES),
+    defaults=Settings(features=FEATURES),
     needs_external=True,
 )
 
 
 @reading()
-def _enrol_sparse(gallery: Faces, learned: Learned, settings: Settings) -> coding.Model:
-    return coding.enrol(gallery, learned, settings, SPARSE_DIRECTIONS)
+def _enrol_sparse(gallery: Faces, learned: Learned, settings: Settings) -> Coder:
+    return radl.enrol(gallery, learned, settings, SPARSE_DIRECTIONS)
 
 
-def _classify_cesr(model: coding.Model, probe: Array, settings: Settings) -> Prediction:
+def _classify_cesr(model: Coder, probe: Array, settings: Settings) -> Prediction:
     found = baselines.cesr.classify(probe.ravel(), *model, num_classes=settings.num_classes)
-    occlusion = 1 - found.weights.reshape(probe.shape).mean(axis=0)
-    return Prediction(found.class_residuals, converged=found.converged, occlusion=occlusion)
+    return coded(found, model.labels, radl.distrust(found.weights, probe))
 
 
 cesr = coding_method(
@@ -142,12 +146,46 @@ igo_pca = Method(
 )
 
 
-def _classify_ssec(model: coding.Model, image: Array, settings: Settings) -> Prediction:
-    cut = mec.CUTS[settings.cut or "maxflow"]
+def _classify_ssec(model: Coder, image: Array, settings: Settings) -> Prediction:
+    cut = mec.CUTS[settings.cut]
     found = baselines.ssec.classify(image, *model, num_classes=settings.num_classes, cut=cut)
-    return Prediction(found.class_residuals, converged=found.converged, occlusion=found.support)
+    return coded(found, model.labels, found.support)
 
 
 ssec = Method(
     describe=resized, enrol=_enrol_sparse, classify=_classify_ssec, defaults=Settings(cut="maxflow")
+)
+
+
+def _linear(
+    prepare: Callable[[Faces, Settings], Any], costs: Callable[..., Array], **defaults: Any
+) -> Method:
+    """A method that learns nothing, from what it makes of the gallery and its class costs."""
+
+    @reading("lam")
+    def enrol(gallery: Faces, learned: Learned, settings: Settings) -> tuple[Any, Array]:
+        return prepare(gallery, settings), jnp.asarray(gallery.labels)
+
+    @reading()
+    def classify(model: tuple[Any, Array], probe: Array, settings: Settings) -> Prediction:
+        return Prediction(costs(probe, *model, num_classes=settings.num_classes))
+
+    return Method(enrol=enrol, classify=classify, defaults=Settings(**defaults))
+
+
+nearest = _linear(
+    lambda gallery, _: baselines.nearest.prepare(gallery.samples),
+    baselines.nearest.class_residuals,
+    features="pixel",
+)
+crc = _linear(
+    lambda gallery, settings: baselines.regression.prepare_crc(gallery.samples, lam=settings.lam),
+    baselines.regression.regularised_residuals,
+    features=FEATURES,
+    lam=1e-3,
+)
+lrc = _linear(
+    lambda gallery, _: baselines.regression.prepare_lrc(*gallery),
+    baselines.regression.class_residuals,
+    features=FEATURES,
 )

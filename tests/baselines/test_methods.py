@@ -7,6 +7,7 @@ from radl_jax import data
 from radl_jax.faces import Faces
 
 NAMES = ["src_identity", "adl", "svdl", "ksvd", "pcrc", "agl", "cesr", "igo_pca", "ssec"]
+NAMES += ["crc", "lrc"]
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -1,0 +1,195 @@
+"""RADL, and the methods that are RADL with a part left out or replaced."""
+
+import dataclasses
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+import radl_jax.radl
+from radl_jax import decisions, residuals, sharding
+from radl_jax.faces import External, Faces
+from radl_jax.features import resize
+from radl_jax.methods.interface import Learned, Method, Prediction, feature_maps, reading
+from radl_jax.methods.settings import Parameter, Settings
+from radl_jax.residuals import Residual
+from radl_jax.solvers import Dictionary
+
+
+class Coder(NamedTuple):
+    """The prepared [D, A], and the labels of D."""
+
+    dictionary: Dictionary
+    labels: Array
+
+
+def rows(faces: Faces) -> tuple[Any, Any]:
+    """Described faces as one vector each, and their labels."""
+    return faces.samples.reshape(len(faces.samples), -1), faces.labels
+
+
+def draw_variations(external: External, gallery: Faces, settings: Settings) -> Learned:
+    """ESRC's dictionary."""
+    key = jax.random.key(settings.seed)
+    return {
+        "atoms": radl_jax.radl.esrc_dictionary(
+            *rows(external.probes), atoms=settings.atoms, key=key
+        )
+    }
+
+
+def learn_variations(
+    external: External, gallery: Faces, settings: Settings, residual: Residual = residuals.logistic
+) -> Learned:
+    """Algorithm 2, from ESRC's dictionary."""
+    initial = draw_variations(external, gallery, settings)["atoms"]
+    numbers = settings.numbers("lam", "eta", "tau", "iterations")
+    found = radl_jax.radl.learn(
+        *rows(external.probes),
+        *rows(external.gallery),
+        initial,
+        residual=residual,
+        mesh=sharding.all_devices(),
+        **numbers,
+    )
+    return {"atoms": found.auxiliary}
+
+
+@reading()
+def enrol(
+    gallery: Faces, learned: Learned, settings: Settings, directions: int | None = None
+) -> Coder:
+    """Prepares the gallery, with the auxiliary dictionary if there is one."""
+    vectors, labels = rows(gallery)
+    return Coder(
+        radl_jax.radl.prepare(vectors, learned.get("atoms"), directions=directions), labels
+    )
+
+
+def coded(found: Any, labels: Array, occlusion: Array | None = None) -> Prediction:
+    """The prediction that a `code` and its `class_residuals` give, scored by the winner's lead."""
+    costs = found.class_residuals
+    answer = jnp.where(decisions.coded_label(costs, found.code, labels) < 0, jnp.nan, costs)
+    return Prediction(answer, decisions.lead(costs), found.converged, occlusion)
+
+
+def distrust(weights: Array, probe: Array) -> Array | None:
+    """1 - w averaged over the bands, as an occlusion map; None for features without a layout."""
+    if probe.ndim < 2:
+        return None
+    return 1 - weights.reshape(-1, *probe.shape[-2:]).mean(axis=0)
+
+
+@reading("lam", "tau", "max_rounds")
+def classify(model: Coder, probe: Array, settings: Settings, **options: Any) -> Prediction:
+    """Algorithm 1 under the settings, and under further options of `radl.classify`."""
+    found = radl_jax.radl.classify(
+        probe.ravel(),
+        *model,
+        num_classes=settings.num_classes,
+        **settings.numbers("lam", "tau", "max_rounds") | options,
+    )
+    robust = options.get("residual") is not residuals.squared
+    return coded(found, model.labels, distrust(found.weights, probe) if robust else None)
+
+
+@reading("lam", "tau", "max_rounds")
+def _classify_from_mean_face(model: Coder, probe: Array, settings: Settings) -> Prediction:
+    weights = radl_jax.radl.mean_face_weights(
+        probe.ravel(), model.dictionary.atoms, **settings.numbers("tau")
+    )
+    return classify(model, probe, settings, initial_weights=weights)
+
+
+@reading("lam")
+def _classify_by_least_squares(model: Coder, probe: Array, settings: Settings) -> Prediction:
+    return classify(model, probe, settings, residual=residuals.squared, max_rounds=1)
+
+
+coding_method = functools.partial(
+    Method, describe=feature_maps, enrol=enrol, learns_from_gallery=False
+)
+
+FEATURES = "gabor_sqrt"
+ITERATIONS = Parameter(20, "How often Algorithm 2 alternates", low=0, traced=True)
+_ROUNDS = Parameter(10, "The most solves of Algorithm 1", low=1, traced=True)
+
+src = coding_method(
+    classify=_classify_by_least_squares, defaults=Settings(features=FEATURES, lam=1e-3)
+)
+esrc = dataclasses.replace(src, learn=draw_variations, needs_external=True).having(atoms=26)
+rsc = coding_method(
+    classify=_classify_from_mean_face,
+    defaults=Settings(features=FEATURES, lam=1e-3, tau=0.8, max_rounds=_ROUNDS),
+)
+radl_no_dl = dataclasses.replace(esrc, classify=classify).having(
+    lam=1e-4, tau=0.8, max_rounds=_ROUNDS
+)
+radl = coding_method(
+    learn=learn_variations,
+    classify=classify,
+    defaults=radl_no_dl.defaults.replace(eta=1.0, iterations=ITERATIONS),
+)
+
+
+def radl_with(
+    residual: Residual | None = None,
+    *,
+    rho: Callable[..., Array] | None = None,
+    weight: Callable[..., Array] | None = None,
+    features: Callable[..., Array] | str | None = None,
+    **parameters: Any,
+) -> Method:
+    """RADL with your residual function, in Algorithms 1 and 2, or with your features, or both.
+
+    Args:
+        residual: A `residuals.Residual`. Its parameters become the method's.
+        rho: In its place, ρ as a function of the residuals e, their scale δ and your parameters.
+        weight: Or w = ρ′(e)/e, likewise.
+        features: Maps a grey image at `size`, and those of your parameters that it names, to an
+            array. One of shape `(bands, rows, columns)` gets occlusion maps. Or a map's name.
+        **parameters: Your own, each a plain value or a `Parameter`; or other defaults for RADL's.
+
+    >>> def tukey(e, delta, c):
+    ...     return jnp.maximum(1 - e**2 / (c**2 * delta), 0) ** 2
+    >>> radl_with(weight=tukey, c=2.0).defaults.c
+    2.0
+    """
+    if residual is not None and (not isinstance(residual, Residual) or rho or weight):
+        raise ValueError("give a `Residual`, or else a function as `rho` or as `weight`")
+    base = residual or (Residual(rho, weight) if rho or weight else residuals.logistic)
+    parameters = base.parameters | parameters
+    own = parameters.keys() - {*radl.defaults.parameters, "size"}
+    of_features = own & {*inspect.signature(features).parameters} if callable(features) else set()
+    of_residual = sorted(own - of_features)
+    if of_residual and base is residuals.logistic:
+        raise ValueError(f"neither RADL nor a function of yours has a parameter `{of_residual[0]}`")
+
+    _, functions = base.tree_flatten()
+
+    def residual_of(settings: Settings) -> Residual:
+        return Residual(*functions, **settings.numbers(*of_residual))
+
+    def learn(external: External, gallery: Faces, settings: Settings) -> Learned:
+        return learn_variations(external, gallery, settings, residual_of(settings))
+
+    @reading("lam", "tau", "max_rounds", *of_residual)
+    def classify_with(model: Coder, probe: Array, settings: Settings) -> Prediction:
+        return classify(model, probe, settings, residual=residual_of(settings))
+
+    method = dataclasses.replace(radl, learn=learn, classify=classify_with)
+    if not callable(features):
+        return method.having(features=features or FEATURES, **parameters)
+
+    @reading("size", *of_features)
+    def describe(image: Array, settings: Settings) -> Array:
+        return features(resize(image, settings.size), **settings.numbers(*of_features))
+
+    return dataclasses.replace(method, describe=describe).having(features=None, **parameters)
+
+
+welsch = radl_with(residuals.welsch)

@@ -1,0 +1,56 @@
+"""`unified`, the recommended recogniser, as a method."""
+
+from jax import Array
+
+import radl_jax.unified
+from radl_jax.faces import External, Faces
+from radl_jax.features import resize
+from radl_jax.methods.interface import Learned, Method, Prediction, reading
+from radl_jax.methods.settings import Parameter, Settings
+from radl_jax.unified import Model, Variation, cues
+
+_ENROLLING = {
+    "ridge": Parameter(0.3, "The penalty on the code", above=0),
+    "damping": Parameter(0.1, "What whitening adds to each variance", above=0),
+}
+_CLASSIFYING = {
+    "reach": Parameter(2, "The largest shift that is undone", low=0, high=16),
+    "shape_weight": Parameter(1.0, "The weight of the shape cue", low=0),
+    "texture_weight": Parameter(0.4, "The weight of the texture cue", low=0),
+    "robust": Parameter(True, "False adds up the evidence of all cells"),
+}
+
+
+@reading("size")
+def _describe(image: Array, settings: Settings) -> Array:
+    # The image is a sixth of the size of its cues, which matters when all probes are held at once.
+    return cues.shrink(resize(image, settings.size))
+
+
+def _learn(external: External, gallery: Faces, settings: Settings) -> Learned:
+    return radl_jax.unified.learn(*external.probes, **settings.numbers("atoms"))._asdict()
+
+
+@reading(*_ENROLLING)
+def _enrol(gallery: Faces, learned: Learned, settings: Settings) -> Model:
+    variation = Variation(**learned) if learned else None
+    return radl_jax.unified.enrol(
+        *gallery, variation, num_classes=settings.num_classes, **settings.numbers(*_ENROLLING)
+    )
+
+
+@reading(*_CLASSIFYING)
+def _classify(model: Model, image: Array, settings: Settings) -> Prediction:
+    found = radl_jax.unified.classify(image, model, **settings.numbers(*_CLASSIFYING))
+    return Prediction(-found.scores, found.confidence, occlusion=found.occlusion)
+
+
+unified = Method(
+    describe=_describe,
+    learn=_learn,
+    enrol=_enrol,
+    classify=_classify,
+    learns_from_gallery=False,
+    # Few probes keep their cues in the cache, and more of them share a pass over a crowd.
+    batch_size=lambda subjects: 16 if subjects <= 256 else 32,
+).having(atoms=96, **_ENROLLING, **_CLASSIFYING)
