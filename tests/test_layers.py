@@ -17,6 +17,7 @@ LAYERS = [
     {"methods"},
     {"evaluation"},
     {"recogniser", "benchmark"},
+    {"estimator"},
     {"experiments"},
 ]
 

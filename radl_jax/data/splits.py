@@ -71,9 +71,9 @@ def subject_means(images: np.ndarray, labels: np.ndarray) -> Faces:
 def external_from_people(images: np.ndarray, labels: Sequence[object] | np.ndarray) -> External:
     """External faces with each subject's mean as its reference. Labels are names or numbers."""
     images = np.asarray(images)
-    if images.ndim != 3 or len(images) != len(labels):
+    if images.ndim not in (2, 3) or len(images) != len(labels):
         raise ValueError(
-            f"`images` must be (count, height, width) with one of `labels` each, got shape "
+            f"`images` must be a stack of images or vectors with one of `labels` each, got shape "
             f"{images.shape} and {len(labels)} labels"
         )
     numbers = numbered(labels)

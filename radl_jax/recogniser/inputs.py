@@ -1,60 +1,78 @@
-"""Checking the images, names and settings that a caller hands in."""
+"""Checking the samples, names and settings that a caller hands in."""
 
 import math
-import numbers
-from collections.abc import Callable, Iterable, Iterator
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
+from jax.typing import ArrayLike
 
-from radl_jax import features, mec, methods
-from radl_jax.faces import Size
+from radl_jax import methods
 
 Name = str | int
+Samples = Iterable[ArrayLike]
+Shape = tuple[int, ...]
 
 MAX_FACES = 20_000
 MIN_SIDE = 8
 _WORKING_PIXELS = 20_000
 _WORKING_SIDE = 256
+_FORMS = {2: "vectors (count, features)", 3: "grey images (count, height, width)"}
 
 
-def working_size(size: tuple[int, ...]) -> Size:
-    """The size at which an image is held: its own, or one of at most 20,000 pixels."""
+def working_size(size: Shape) -> Shape:
+    """The shape in which a sample is held: its own, or for an image at most 20,000 pixels."""
+    if len(size) == 1:
+        return size
     scale = min(1, math.sqrt(_WORKING_PIXELS / math.prod(size)), _WORKING_SIDE / max(size))
-    height, width = (max(MIN_SIDE, int(scale * side)) for side in size)
-    return height, width
+    return tuple(max(MIN_SIDE, int(scale * side)) for side in size)
 
 
-def working_images(argument: str, images: Any, size: Size | None = None) -> Iterator[np.ndarray]:
-    """Each image as float32 at the working size, which is `size` or else the first image's."""
-    if not isinstance(images, Iterable) or getattr(images, "ndim", 3) not in (1, 3):
-        raise ValueError(
-            f"`{argument}` must be grey images (count, height, width), got shape {np.shape(images)}"
-        )
-    for index, image in enumerate(map(np.asarray, images)):
-        if image.ndim != 2 or min(image.shape) < MIN_SIDE or image.dtype.kind not in "biuf":
+def working_samples(
+    argument: str, samples: Any, shape: Shape | None = None
+) -> Iterator[np.ndarray]:
+    """Each image or vector as float32 in the working shape, which is `shape` or the first one's."""
+    axes = (2, 3) if shape is None else (1 + len(shape),)
+    if not isinstance(samples, Iterable) or getattr(samples, "ndim", 1) not in (1, *axes):
+        forms = " or ".join(_FORMS[count] for count in reversed(axes))
+        raise ValueError(f"`{argument}` must be {forms}, got shape {np.shape(samples)}")
+    for index, sample in enumerate(map(np.asarray, samples)):
+        fits = sample.size > 0 if sample.ndim == 1 else min(sample.shape, default=0) >= MIN_SIDE
+        if sample.ndim > 2 or not fits or sample.dtype.kind not in "biuf":
             raise ValueError(
                 f"`{argument}[{index}]` must be a grey image (height, width) of at least "
-                f"{MIN_SIDE} pixels a side, got {image.dtype} of shape {image.shape}"
+                f"{MIN_SIDE} pixels a side, or a vector, got {sample.dtype} of shape {sample.shape}"
             )
-        size = size or working_size(image.shape)
-        if working_size(image.shape) != size:
+        shape = shape or working_size(sample.shape)
+        if working_size(sample.shape) != shape:
+            advice = ": resize it with `radl_jax.data.resize_images`" * (sample.ndim == 2)
             raise ValueError(
-                f"`{argument}[{index}]` has shape {image.shape}, but the gallery is held at {size}:"
-                " resize it with `radl_jax.data.resize_images`"
+                f"`{argument}[{index}]` has shape {sample.shape}, but the gallery is held at "
+                f"{shape}{advice}"
             )
-        if image.shape != size:
-            from radl_jax import data
-
-            image = data.resize_images(image[None], size)[0]
-        yield image.astype(np.float32)
+        yield resized(sample, shape)
 
 
-def defect(image: np.ndarray) -> str | None:
-    """Why nobody could be recognised in this image, if that is so."""
-    if not np.isfinite(image).all():
-        return "has pixels that are NaN or infinite"
-    low, high = float(image.min()), float(image.max())
+def resized(sample: np.ndarray, shape: Shape | None = None) -> np.ndarray:
+    """An image as float32 at `shape`, or else at its own working size. A vector stays as it is."""
+    shape = shape or working_size(sample.shape)
+    if sample.shape == shape:
+        return sample.astype(np.float32)
+    if sample.ndim != 2 or len(shape) != 2:
+        raise ValueError(f"has shape {sample.shape}, but the gallery is held at {shape}")
+    from radl_jax import data
+
+    return data.resize_images(sample[None], (shape[0], shape[1]))[0]
+
+
+def defect(sample: np.ndarray) -> str | None:
+    """Why nobody could be recognised in this image or vector, if that is so."""
+    if not np.isfinite(sample).all():
+        return f"has {'pixels' if sample.ndim == 2 else 'entries'} that are NaN or infinite"
+    if sample.ndim == 1:
+        return None if sample.any() else "is blank: all its entries are zero"
+    low, high = float(sample.min()), float(sample.max())
     return "is blank: it has no contrast" if high - low <= 1e-5 * max(high, -low) else None
 
 
@@ -64,12 +82,12 @@ def check_count(what: str, count: int) -> None:
         raise ValueError(f"{what} must hold 1 to {MAX_FACES:,} faces, but holds {count:,}")
 
 
-def sound_images(argument: str, images: Any, size: Size | None = None) -> np.ndarray:
-    """`working_images` as a stack to learn from, in which one bad image would spoil all."""
-    held = list(working_images(argument, images, size))
+def sound_samples(argument: str, samples: Any, shape: Shape | None = None) -> np.ndarray:
+    """`working_samples` as a stack to learn from, in which a bad one would spoil all."""
+    held = list(working_samples(argument, samples, shape))
     check_count(f"`{argument}`", len(held))
-    for index, image in enumerate(held):
-        if cause := defect(image):
+    for index, sample in enumerate(held):
+        if cause := defect(sample):
             raise ValueError(f"`{argument}[{index}]` {cause}")
     return np.stack(held)
 
@@ -87,47 +105,26 @@ def checked_names(argument: str, names: Any, count: int) -> list[Name]:
     return plain
 
 
-def _whole(value: Any, low: int = 0) -> bool:
-    return isinstance(value, int) and low <= value < 2**31
+def name_key(name: Name) -> Name:
+    """What two spellings of one name share: macOS stores accents apart from their letters."""
+    return unicodedata.normalize("NFC", name) if isinstance(name, str) else name
 
 
-def _real(value: Any) -> bool:
-    return isinstance(value, numbers.Real) and 0 <= float(value) < math.inf
+def numbered(known: tuple[Name, ...], names: list[Name]) -> tuple[tuple[Name, ...], np.ndarray]:
+    """The known names and then the new ones, and the place of each of `names` in that list."""
+    people, places = list(known), {name_key(name): place for place, name in enumerate(known)}
+    for key in map(name_key, names):
+        if places.setdefault(key, len(people)) == len(people):
+            people.append(key)
+    return tuple(people), np.array([places[name_key(name)] for name in names], np.int32)
 
 
-def _size(value: Any) -> bool:
-    sides = value if isinstance(value, tuple) else ()
-    return len(sides) == 2 and all(_whole(side, 4) and side <= 1024 for side in sides)
-
-
-# What each setting must be, in words and as a test. The binaries' flags are held to these too.
-RULES: dict[str, tuple[str, Callable[[Any], bool]]] = {
-    "features": (f"one of {', '.join(features.BY_NAME)}", lambda x: x in [*features.BY_NAME]),
-    "size": ("a height and a width, each from 4 to 1024", _size),
-    "atoms": ("a whole number of at least 0", _whole),
-    "cut": (f"one of {', '.join(mec.CUTS)}", lambda x: x in [*mec.CUTS]),
-    "seed": (f"a whole number from 0 to {2**31 - 1}", _whole),
-    "lam": ("a number of at least 0", _real),
-    "tau": ("a number above 0 and at most 1", lambda x: _real(x) and 0 < x <= 1),
-    "eta": ("a number of at least 0", _real),
-}
-SETTINGS = tuple(RULES)
-
-
-def settled(method: str, wishes: dict[str, Any]) -> methods.Settings:
+def settled(method: str | methods.Method, wishes: Mapping[str, Any]) -> methods.Settings:
     """The method's settings. A wish that it would not read is refused, not dropped."""
-    granted = {}
+    found = methods.find(method)
+    declared = methods.parameters(found)
     for name, wish in wishes.items():
-        if name not in RULES:
-            raise ValueError(f"unknown setting `{name}`: there are {', '.join(SETTINGS)}")
-        if wish is not None:
-            value = np.asarray(wish).tolist()
-            granted[name] = tuple(value) if isinstance(value, list) else value
-            expected, valid = RULES[name]
-            if not valid(granted[name]):
-                raise ValueError(f"`{name}` must be {expected}, got {wish!r}")
-    settings = methods.settle(methods.find(method), **granted)
-    for name in granted:
-        if getattr(settings, name) is None:
-            raise ValueError(f"the method {method} has no setting `{name}`")
-    return settings
+        if name not in declared and (wish is not None or name not in methods.COMMON):
+            who = f"the method {method}" if isinstance(method, str) else "the method"
+            raise ValueError(f"{who} has no setting `{name}`: it has {', '.join(declared)}")
+    return methods.settle(found, **wishes)

@@ -1,20 +1,28 @@
-"""Making a model from a gallery, and adding people to it."""
+"""The model of a gallery, and all that is made of it before a probe can be named."""
 
 import dataclasses
-from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-from jax.typing import ArrayLike
 
 from radl_jax import methods
-from radl_jax.faces import External, Faces, Size
-from radl_jax.recogniser import inputs
-from radl_jax.recogniser.inputs import Name
+from radl_jax.faces import External, Faces
+from radl_jax.recogniser import balancing
+from radl_jax.recogniser.balancing import Surplus
+from radl_jax.recogniser.calibration import Calibration, Stranger, calibrate
+from radl_jax.recogniser.inputs import Name, name_key
 
-DEFAULT_METHOD = "unified"
-Images = Iterable[ArrayLike]
+
+class Prepared(NamedTuple):
+    """What the method made of the balanced gallery and, if that leaves a surplus, of the whole."""
+
+    balanced: Any
+    whole: Any = None
+    surplus: Surplus | None = None
+
+
+_STATIC = {"static": True}
 
 
 @jax.tree_util.register_dataclass
@@ -23,126 +31,71 @@ class Model:
     """Enrolled people, as a pytree. It holds their faces, so it is biometric data.
 
     Attributes:
-        method: The method's name, as `radl_jax.methods.find` takes it.
+        method: The method, or its name as `radl_jax.methods.find` takes it.
         names: Each label's name.
         aligned: Whether the faces were cropped by `radl_jax.data.align`, as probes then must be.
         settings: The method's settings.
-        gallery: The enrolled images at the working size, and their labels.
+        gallery: The enrolled images at the working size, or vectors, and their labels.
+        external: The external faces, if there are any. They calibrate the model anew when its
+            people change.
+        external_names: The name of each of their labels, if they came with names.
         learned: What the method learned from external faces.
+        calibration: How strangers score; None if there are too few people to tell.
         prepared: What the method made of all the above in order to classify. It is never saved.
     """
 
-    method: str = dataclasses.field(metadata={"static": True})
-    names: tuple[Name, ...] = dataclasses.field(metadata={"static": True})
-    aligned: bool = dataclasses.field(metadata={"static": True})
+    method: str | methods.Method = dataclasses.field(metadata=_STATIC)
+    names: tuple[Name, ...] = dataclasses.field(metadata=_STATIC)
+    aligned: bool = dataclasses.field(metadata=_STATIC)
     settings: methods.Settings
     gallery: Faces
+    external: External | None = None
+    external_names: tuple[Name, ...] = dataclasses.field(default=(), metadata=_STATIC)
     learned: dict[str, Any]
+    calibration: Calibration | None = None
     prepared: Any = None
 
     @property
-    def shape(self) -> Size:
-        """The working size: the `(height, width)` at which the model takes images."""
-        _, height, width = self.gallery.samples.shape
-        return height, width
+    def shape(self) -> Any:
+        """The working size, `(height, width)`; or `(features,)` for a model of vectors."""
+        return self.gallery.samples.shape[1:]
+
+    def trained(self, enrolled: Any) -> methods.Trained:
+        """The method with one of the galleries in `prepared`."""
+        return methods.Trained(methods.find(self.method), self.settings, self.learned, enrolled)
 
     def __repr__(self) -> str:
-        return f"<Model of {len(self.names)} people for {self.method}>"
+        method = self.method if isinstance(self.method, str) else "a method of your own"
+        return f"<Model of {len(self.names)} people for {method}>"
 
 
-def fit(
-    images: Images,
-    names: Iterable[Name],
-    *,
-    method: str = DEFAULT_METHOD,
-    external: tuple[Images, Iterable[Name]] | External | None = None,
-    aligned: bool = False,
-    **settings: Any,
-) -> Model:
-    """Enrols a gallery, after learning from external faces how one person's face varies.
-
-    Args:
-        images: Grey, cropped faces of one size, from 0 to 255: an array `(count, height, width)`,
-            or any iterable of images. Those of over 20,000 pixels are shrunk as they arrive.
-        names: Whom each image shows, as text or integers. A person may have several images.
-        method: A built-in method's name, or your own `module:attribute`.
-        external: `(images, names)` of other people, with several images each, or a protocol's
-            `External`. A method that learns nothing ignores it.
-        aligned: Records that the images came from `radl_jax.data.align`.
-        **settings: `features`, `size`, `atoms`, `cut`, `seed`, `lam`, `tau` or `eta`, in place of
-            the method's defaults. The default `atoms` is at most the number of external faces.
-    """
-    chosen, found = inputs.settled(method, settings), methods.find(method)
-    if external is None and found.needs_external:
-        raise ValueError(f"the method {method} needs `external` faces to learn from")
-    people, gallery = _labelled((), inputs.sound_images("images", images), names)
-    model = Model(
-        method=method,
-        names=people,
-        aligned=bool(aligned),
-        settings=dataclasses.replace(chosen, num_classes=len(people)),
-        gallery=gallery,
-        learned={},
+def prepare(model: Model, *, learn: bool = False, calibration: Calibration | None = None) -> Model:
+    """The model with `prepared` made afresh. It is calibrated too, unless that is given."""
+    method, gallery = methods.find(model.method), Faces(*map(np.asarray, model.gallery))
+    settings = model.settings.replace(num_classes=len(model.names))
+    learned = None if learn else model.learned
+    whole = methods.train(method, gallery, model.external, settings, learned=learned)
+    kept, surplus = balancing.balance(gallery)
+    prepared = Prepared(whole.enrolled)
+    if surplus:
+        gallery = Faces(*(part[kept] for part in gallery))
+        balanced = methods.train(method, gallery, None, settings, learned=whole.learned)
+        prepared = Prepared(balanced.enrolled, whole.enrolled, surplus)
+    calibration = calibration or calibrate(whole, gallery, _strangers(model))
+    return dataclasses.replace(
+        model,
+        settings=whole.settings,
+        learned=whole.learned,
+        calibration=calibration,
+        prepared=prepared,
     )
-    described = _described(model, gallery)
-    if external is not None and found.learn is not None:
-        model = _taught(model, described, _outsiders(external, model.shape), settings.get("atoms"))
-    return prepare(model, described)
 
 
-def enrol(model: Model, images: Images, names: Iterable[Name]) -> Model:
-    """A model with these faces too, and nothing learned again. A known name gains an image."""
-    people, new = _labelled(model.names, inputs.sound_images("images", images, model.shape), names)
-    gallery = Faces(*map(np.concatenate, zip(model.gallery, new, strict=True)))
-    inputs.check_count("the gallery with `images`", len(gallery.labels))
-    settings = dataclasses.replace(model.settings, num_classes=len(people))
-    return prepare(dataclasses.replace(model, names=people, gallery=gallery, settings=settings))
-
-
-def prepare(model: Model, described: Faces | None = None) -> Model:
-    """The model with `prepared` made afresh from its other fields."""
-    described = described or _described(model, model.gallery)
-    prepared = methods.enrol(methods.find(model.method), described, model.learned, model.settings)
-    return dataclasses.replace(model, prepared=prepared)
-
-
-def _labelled(
-    known: tuple[Name, ...], images: np.ndarray, names: Any, argument: str = "names"
-) -> tuple[tuple[Name, ...], Faces]:
-    """The known names and then the new ones, and the images with their places in that list."""
-    names = inputs.checked_names(argument, names, len(images))
-    labels = {name: label for label, name in enumerate(dict.fromkeys([*known, *names]))}
-    return tuple(labels), Faces(images, np.array([labels[name] for name in names], np.int32))
-
-
-def _described(model: Model, faces: Faces) -> Faces:
-    method = methods.find(model.method)
-    return faces._replace(samples=methods.describe(method, faces.samples, model.settings))
-
-
-def _outsiders(external: Any, size: Size) -> External:
-    if isinstance(external, External):
-        gallery, probes = (
-            faces._replace(samples=inputs.sound_images("external", faces.samples, size))
-            for faces in (external.gallery, external.probes)
-        )
-        return external._replace(gallery=gallery, probes=probes)
-    if not isinstance(external, tuple | list) or len(external) != 2:
-        raise ValueError("`external` must be a pair (images, names)")
-    from radl_jax import data
-
-    images = inputs.sound_images("external[0]", external[0], size)
-    _, faces = _labelled((), images, external[1], "external[1]")
-    return data.external_from_people(images, np.asarray(faces.labels))
-
-
-def _taught(model: Model, gallery: Faces, external: External, atoms: int | None) -> Model:
-    settings = model.settings
-    if atoms is None and settings.atoms:
-        atoms = min(settings.atoms, len(external.probes.labels))
-        settings = dataclasses.replace(settings, atoms=atoms)
-    described = external._replace(
-        gallery=_described(model, external.gallery), probes=_described(model, external.probes)
-    )
-    learned = methods.learn(methods.find(model.method), described, gallery, settings)
-    return dataclasses.replace(model, settings=settings, learned=learned)
+def _strangers(model: Model) -> list[Stranger]:
+    """The external people, each with the enrolled person who has the same name, if any."""
+    if model.external is None:
+        return []
+    samples, labels = map(np.asarray, model.external.probes)
+    places = {name_key(name): place for place, name in enumerate(model.names)}
+    namesakes = {label: places.get(name, -1) for label, name in enumerate(model.external_names)}
+    return [Stranger(samples[labels == n], namesakes.get(n, -1)) for n in np.unique(labels)]

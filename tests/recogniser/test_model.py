@@ -12,7 +12,7 @@ NEAREST, COUNTING = (f"tests.recogniser.stand_ins:{name}" for name in ("nearest"
 
 
 def labels(model, images):
-    return [match.label for match in recogniser.predict(model, images)]
+    return [match.label for match in recogniser.predict(model, images, closed_set=True)]
 
 
 def test_a_model_is_a_pytree(model, crowd):
@@ -24,7 +24,7 @@ def test_a_model_is_a_pytree(model, crowd):
 def test_enrolling_later_equals_enrolling_at_once_and_learns_nothing(model, crowd, monkeypatch):
     images, names = crowd.gallery.samples, crowd.names
     first = recogniser.fit(images[:4], names[:4], method="radl", external=crowd.external)
-    monkeypatch.setattr(methods, "learn", None)
+    monkeypatch.setattr(methods.pipeline, "learn", None)
     both = recogniser.enrol(first, images[4:], names[4:])
     assert (first.names, both.names) == (names[:4], names)
     probes = crowd.probes.samples
@@ -67,7 +67,7 @@ def _spoiled(images, value):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda x: {"images": x[0]}, r"`images` .* \(44, 32\)"),
+        (lambda x: {"images": x[0]}, "`names` has 6 entries, but there are 44"),
         (lambda x: {"images": np.stack([x] * 3, -1)}, "`images` must be grey"),
         (lambda x: {"images": x[:0], "names": []}, "`images` must hold 1 to"),
         (lambda x: {"images": [*x[:5], x[5].T]}, r"`images\[5\]` has shape \(32, 44\)"),
@@ -83,7 +83,7 @@ def _spoiled(images, value):
         (lambda x: {"external": (x, range(6))}, "no variation"),
         (lambda x: {"method": "esrc"}, "needs `external`"),
         (lambda x: {"method": "mec", "tau": 0.5}, "mec has no setting `tau`"),
-        (lambda x: {"lambda": 1}, "unknown setting `lambda`"),
+        (lambda x: {"lambda": 1}, "no setting `lambda`"),
         (lambda x: {"lam": np.nan}, "`lam` must be"),
         (lambda x: {"tau": 0}, "`tau` must be"),
         (lambda x: {"size": 32}, "`size` must be"),

@@ -20,7 +20,7 @@ def test_labels_and_runners_up_follow_the_distances(crowd):
 
 def test_a_threshold_withholds_the_name_but_not_the_nearest(crowd):
     model, probes = fit(crowd), crowd.probes.samples
-    free = recogniser.predict(model, probes)
+    free = recogniser.predict(model, probes, closed_set=True)
     threshold = sorted(match.score for match in free)[5]
     held = recogniser.predict(model, probes, threshold=threshold)
     assert [match.status for match in held].count("unknown") == 5
@@ -47,7 +47,8 @@ def test_bad_probes_are_flagged_and_change_no_other(model, crowd):
 def test_a_solve_that_fails_is_flagged(crowd):
     probes = crowd.gallery.samples[:3].copy()
     probes[:, 0, 0] = 0, 1, 2
-    found = [(m.label, m.status) for m in recogniser.predict(fit(crowd, "moody"), probes)]
+    matches = recogniser.predict(fit(crowd, "moody"), probes, closed_set=True)
+    found = [(match.label, match.status) for match in matches]
     assert found == [(crowd.names[0], "ok"), (crowd.names[1], "unconverged"), (None, "invalid")]
 
 
@@ -82,7 +83,13 @@ def test_predict_names_the_bad_argument(model, crowd):
     for images in (probes[0], probes.mT, probes[:, 1:], probes[..., None], None):
         with pytest.raises(ValueError, match="`images"):
             recogniser.predict(model, images)
-    with pytest.raises(ValueError, match="`threshold`"):
-        recogniser.predict(model, probes, threshold=np.nan)
-    with pytest.raises(ValueError, match=r"shape \(3,\) for 6 people"):
+    for bad in (
+        {"threshold": np.nan},
+        {"far": 1},
+        {"far": 0},
+        {"threshold": 1, "closed_set": True},
+    ):
+        with pytest.raises(ValueError, match=f"`{next(iter(bad))}`"):
+            recogniser.predict(model, probes, **bad)
+    with pytest.raises(ValueError, match=r"6 subjects, got shape \(3,\)"):
         recogniser.predict(fit(crowd, "miscounting"), probes)

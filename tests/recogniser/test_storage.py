@@ -1,3 +1,4 @@
+import dataclasses
 import io
 import json
 import os
@@ -8,8 +9,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from radl_jax import recogniser
+from radl_jax import data, recogniser
+from radl_jax.methods import Parameter
 from radl_jax.recogniser import storage
+from tests.recogniser import stand_ins
 
 # Written by release 0.1.0 from rendered faces. It stands for users' files: never make it again.
 VERSION_1 = Path(__file__).with_name("version_1.model")
@@ -57,6 +60,34 @@ def test_names_settings_and_alignment_survive(crowd, tmp_path):
     assert (loaded.names, loaded.aligned, loaded.settings.size) == (names, True, (9, 8))
 
 
+def test_a_calibration_is_kept_within_a_release_and_measured_again_by_another(
+    model, tmp_path, monkeypatch
+):
+    marked = dataclasses.replace(model, calibration=model.calibration._replace(floor=99.0))
+    recogniser.save(marked, tmp_path / "a")
+    assert recogniser.load(tmp_path / "a").calibration == marked.calibration
+    monkeypatch.setattr(storage, "_release", lambda: "another")
+    assert recogniser.load(tmp_path / "a").calibration == model.calibration
+
+
+def test_a_version_1_file_is_calibrated_on_loading(tmp_path):
+    images = data.render_people(9, size=(44, 32)).gallery.samples.astype(np.float32)
+    members = {"images.npy": images, "labels.npy": np.arange(9, dtype=np.int32)}
+    fields = {"method": "nearest", "settings": {}, "learned": [], "names": list("abcdefghi")}
+    loaded = recogniser.load(rewritten(tmp_path / "a", members, **fields))
+    assert loaded.calibration == recogniser.fit(images, range(9), method="nearest").calibration
+    assert [match.status for match in recogniser.predict(loaded, images[:2])] == ["ok"] * 2
+
+
+def test_a_method_object_and_its_own_parameter_survive(crowd, tmp_path):
+    method = stand_ins.nearest.having(power=Parameter(2.0, above=0))
+    recogniser.save(recogniser.fit(*crowd.gallery, method=method, power=3), tmp_path / "a")
+    assert recogniser.load(tmp_path / "a", method=method).settings.power == 3.0
+    for other, cause in [(None, "not built in"), (stand_ins.nearest, "no setting `power`")]:
+        with pytest.raises(ValueError, match=cause):
+            recogniser.load(tmp_path / "a", method=other)
+
+
 def test_a_failed_save_leaves_the_old_file(model, tmp_path, monkeypatch):
     def full(descriptor):
         raise OSError(28, "No space left on device")
@@ -69,7 +100,7 @@ def test_a_failed_save_leaves_the_old_file(model, tmp_path, monkeypatch):
 
 
 def test_code_that_the_file_names_is_not_imported(tmp_path, monkeypatch):
-    (tmp_path / "named_in_file.py").write_text("from radl_jax.methods.coding import radl")
+    (tmp_path / "named_in_file.py").write_text("from radl_jax.methods.radl import radl")
     monkeypatch.syspath_prepend(tmp_path)
     path = rewritten(tmp_path / "a", method="named_in_file:radl")
     with pytest.raises(ValueError, match="'named_in_file:radl', which is not built in"):
@@ -83,17 +114,18 @@ def test_code_that_the_file_names_is_not_imported(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"version": 2, "names": None}, "version 2, newer"),
+        ({"version": 3, "names": None}, "version 3, newer"),
         ({"version": "1"}, "damaged"),
         ({"format": "other"}, "not a saved model"),
         ({"names": ["a"] * 6}, "damaged"),
         ({"names": ["a", "b"]}, "damaged"),
         ({"learned": ["absent"]}, "damaged"),
         ({"settings": {"tau": 7}}, "`tau` must be"),
-        ({"settings": {"novel": 1}}, "unknown setting"),
+        ({"settings": {"novel": 1}}, "no setting `novel`"),
         ({"members": {"labels.npy": np.array([{}] * 6)}}, "damaged.*allow_pickle"),
         ({"members": {"labels.npy": np.arange(1, 7)}}, "damaged"),
         ({"members": {"images.npy": np.full((6, 44, 32), np.nan)}}, "damaged"),
+        ({"members": {"learned/atoms.npy": np.full((4, 2304), np.inf)}}, "atoms.npy .* infinite"),
         ({"members": {"learned/atoms.npy": np.ones((4, 5))}}, "does not fit the method radl"),
     ],
 )
@@ -103,8 +135,9 @@ def test_wrong_contents_are_refused_by_name(tmp_path, change, cause):
 
 
 def test_damage_is_refused_or_harmless(tmp_path, monkeypatch):
-    monkeypatch.setattr(storage, "prepare", lambda model: model)
+    monkeypatch.setattr(storage, "prepare", lambda model, calibration: model)
     whole, path = VERSION_1.read_bytes(), tmp_path / "odd.model"
+    recogniser.save(recogniser.load(VERSION_1), tmp_path / "sound")
     places = [*range(0, 600, 3), *range(600, len(whole), 997), *range(len(whole) - 300, len(whole))]
     flipped = [whole[:i] + bytes([whole[i] ^ 4]) + whole[i + 1 :] for i in places]
     refused = 0
@@ -115,7 +148,7 @@ def test_damage_is_refused_or_harmless(tmp_path, monkeypatch):
         except ValueError as error:
             refused += str(error).startswith(str(path))
         else:  # The bit was in a date, or another field that nothing reads.
-            assert (tmp_path / "again").read_bytes() == whole
+            assert (tmp_path / "again").read_bytes() == (tmp_path / "sound").read_bytes()
     assert refused > len(places) / 2
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from radl_jax import data, methods, output
 from radl_jax.recogniser import inputs
-from radl_jax.recogniser.model import DEFAULT_METHOD
+from radl_jax.recogniser.enrolment import DEFAULT_METHOD
 
 ROLES = ("gallery", "probes", "external")
 PREDICTIONS, RESULTS, REPORT = FILES = ("predictions.csv", "results.json", "report.html")

@@ -12,10 +12,11 @@ import tqdm
 from radl_jax import methods, output
 from radl_jax.evaluation.timing import Stopwatch
 from radl_jax.recogniser import prediction, storage
+from radl_jax.recogniser.enrolment import DEFAULT_METHOD, enrol, fit
 from radl_jax.recogniser.job import report, sources, tables
 from radl_jax.recogniser.job.request import PREDICTIONS, REPORT, RESULTS, Request, check
 from radl_jax.recogniser.job.sources import Entry
-from radl_jax.recogniser.model import DEFAULT_METHOD, Model, enrol, fit
+from radl_jax.recogniser.model import Model
 from radl_jax.recogniser.prediction import Match
 
 
@@ -116,7 +117,7 @@ def _identify(
     record: dict[str, Any] = {
         "flags": request.flags,
         **output.environment(),
-        "settings": dataclasses.asdict(model.settings),
+        "settings": model.settings.values,
         "working_size": model.shape,
         "notes": notes,
         "compile_seconds": enrolling.compiling + naming.compiling,

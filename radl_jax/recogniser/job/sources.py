@@ -148,7 +148,7 @@ def read(entry: Entry, size: Size | None) -> tuple[np.ndarray, Size]:
     height, width = image.shape
     if min(height, width) < inputs.MIN_SIDE:
         raise ValueError(f"{entry.where} is too small for a face: {height}x{width} pixels")
-    image = data.resize_images(image[None], size or inputs.working_size(image.shape))[0]
+    image = inputs.resized(image, size)
     if cause := inputs.defect(image):
         raise ValueError(f"{entry.where} {cause}")
     return image, (height, width)

@@ -1,0 +1,178 @@
+"""Making a model from a gallery, adding people to it, and removing them."""
+
+import dataclasses
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from radl_jax import methods
+from radl_jax.faces import External, Faces, fingerprints
+from radl_jax.recogniser import inputs
+from radl_jax.recogniser.inputs import Name, Samples, Shape
+from radl_jax.recogniser.model import Model, prepare
+
+DEFAULT_METHOD = "unified"
+
+
+def fit(
+    images: Samples,
+    names: Iterable[Name],
+    *,
+    method: str | methods.Method = DEFAULT_METHOD,
+    external: tuple[Samples, Iterable[Name]] | External | None = None,
+    aligned: bool = False,
+    **settings: Any,
+) -> Model:
+    """Enrols a gallery, and measures how strangers score against it.
+
+    Args:
+        images: Grey, cropped faces of one size, from 0 to 255: an array `(count, height, width)`,
+            or any iterable of images. Those of over 20,000 pixels are shrunk as they arrive.
+            Or vectors `(count, features)`, which are taken as they are.
+        names: Whom each shows, as text or integers. A person may have several.
+        method: A built-in method's name, your own `module:attribute`, or a `Method`.
+        external: `(images, names)` of other people, with several images each, or a protocol's
+            `External`. A method may learn from them how a face varies, and they serve as strangers.
+        aligned: Records that the images came from `radl_jax.data.align`.
+        **settings: Any that the method declares, in place of its defaults. The default `atoms` is
+            at most the number of external faces.
+
+    >>> fit(np.eye(3), ["ann", "bob", "ann"], method="nearest")
+    <Model of 2 people for nearest>
+    """
+    chosen, found = inputs.settled(method, settings), methods.find(method)
+    if external is None and found.needs_external:
+        raise ValueError(
+            f"the method{f' {method}' * isinstance(method, str)} needs `external` faces"
+        )
+    people, gallery = _labelled((), inputs.sound_samples("images", images), names)
+    if gallery.samples.ndim == 2:
+        for name in {"features", "size"} & {n for n in settings if settings[n] is not None}:
+            raise ValueError(f"`{name}` describes pictures, and vectors are taken as they are")
+    outside: tuple[Name, ...] = ()
+    others = None
+    if external is not None:
+        outside, others = outsiders(external, gallery.samples.shape[1:])
+        if settings.get("atoms") is None:
+            chosen = within(chosen, others)
+    model = Model(
+        method=next((n for n in methods.NAMES if methods.find(n) is method), method),
+        names=people,
+        aligned=bool(aligned),
+        settings=chosen,
+        gallery=gallery,
+        external=others,
+        external_names=outside,
+        learned={},
+    )
+    return prepare(model, learn=True)
+
+
+def enrol(model: Model, images: Samples, names: Iterable[Name]) -> Model:
+    """A model with these faces too, calibrated anew. A known name gains an image.
+
+    Nothing is learned again.
+
+    >>> enrol(fit(np.eye(3)[:2], ["ann", "bob"], method="nearest"), np.eye(3)[2:], ["cy"]).names
+    ('ann', 'bob', 'cy')
+    """
+    people, new = _labelled(model.names, inputs.sound_samples("images", images, model.shape), names)
+    gallery = Faces(*map(np.concatenate, zip(model.gallery, new, strict=True)))
+    inputs.check_count("the gallery with `images`", len(gallery.labels))
+    return prepare(dataclasses.replace(model, names=people, gallery=gallery))
+
+
+def remove(model: Model, names: Iterable[Name]) -> Model:
+    """A model without these people, or anything that was made from their faces.
+
+    They go from the external faces too, where they are known by their name or by an image. What the
+    method learned is learned again if they had a part in it.
+
+    >>> remove(fit(np.eye(3), ["ann", "bob", "cy"], method="nearest"), ["bob"]).names
+    ('ann', 'cy')
+    """
+    asked = [names] if isinstance(names, Name) else list(names)
+    leaving = set(map(inputs.name_key, inputs.checked_names("names", asked, len(asked))))
+    for name in leaving - {*map(inputs.name_key, model.names), *model.external_names}:
+        raise ValueError(f"cannot remove {name!r}: the model has nobody of that name")
+    stays = np.array([inputs.name_key(name) not in leaving for name in model.names])
+    if not stays.any():
+        raise ValueError("that would remove everyone: delete the model instead")
+    samples, labels = map(np.asarray, model.gallery)
+    method = methods.find(model.method)
+    learn = bool(model.learned) and method.learns_from_gallery
+    if learn and model.external is None:
+        raise ValueError(
+            "this model learned from its gallery, and lacks the external faces to learn again: "
+            "make a new one without these people"
+        )
+    smaller = dataclasses.replace(
+        _without_external(model, leaving, set(fingerprints(samples[~stays[labels]]))),
+        names=tuple(name for name, kept in zip(model.names, stays, strict=True) if kept),
+        gallery=_only(Faces(samples, labels), stays),
+    )
+    return prepare(smaller, learn=learn or smaller.external is not model.external)
+
+
+def _only(faces: Faces, stays: np.ndarray) -> Faces:
+    """The faces of the labels that stay, numbered anew."""
+    samples, labels = map(np.asarray, faces)
+    rows = stays[labels]
+    return Faces(samples[rows], (np.cumsum(stays) - 1)[labels[rows]].astype(np.int32))
+
+
+def _without_external(model: Model, names: set[Name], marks: set[bytes]) -> Model:
+    """The model less the external people who have one of these names or images."""
+    if model.external is None:
+        return model
+    references, probes, variations = model.external
+    stays = np.ones(1 + max(references.labels.max(), probes.labels.max()), bool)
+    stays[[label for label, name in enumerate(model.external_names) if name in names]] = False
+    for samples, labels in (references, probes):
+        stays[np.asarray(labels)[[mark in marks for mark in fingerprints(samples)]]] = False
+    if stays.all():
+        return model
+    rows = stays[np.asarray(probes.labels)]
+    if not rows.any():
+        return dataclasses.replace(model, external=None, external_names=())
+    variations = None if variations is None else variations[rows]
+    external = External(_only(references, stays), _only(probes, stays), variations)
+    return dataclasses.replace(
+        model,
+        external=external,
+        external_names=tuple(
+            n for n, kept in zip(model.external_names, stays, strict=False) if kept
+        ),
+        settings=within(model.settings, external),
+    )
+
+
+def within(settings: methods.Settings, external: External) -> methods.Settings:
+    """The settings with no more atoms than there are external faces."""
+    faces = len(external.probes.labels)
+    return settings.replace(atoms=faces) if (settings.atoms or 0) > faces else settings
+
+
+def _labelled(
+    known: tuple[Name, ...], samples: np.ndarray, names: Any, argument: str = "names"
+) -> tuple[tuple[Name, ...], Faces]:
+    people, labels = inputs.numbered(known, inputs.checked_names(argument, names, len(samples)))
+    return people, Faces(samples, labels)
+
+
+def outsiders(external: Any, shape: Shape) -> tuple[tuple[Name, ...], External]:
+    """The external people's names, if they have any, and their faces in the working shape."""
+    if isinstance(external, External):
+        gallery, probes = (
+            Faces(inputs.sound_samples("external", samples, shape), np.asarray(labels))
+            for samples, labels in external[:2]
+        )
+        return (), external._replace(gallery=gallery, probes=probes)
+    if not isinstance(external, tuple | list) or len(external) != 2:
+        raise ValueError("`external` must be a pair (images, names)")
+    from radl_jax import data
+
+    samples = inputs.sound_samples("external[0]", external[0], shape)
+    names, faces = _labelled((), samples, external[1], "external[1]")
+    return names, data.external_from_people(samples, np.asarray(faces.labels))

@@ -1,0 +1,62 @@
+"""Filling in what an occluder hides, from the gallery images of the nearest person."""
+
+import numpy as np
+from jax.typing import ArrayLike
+from scipy import ndimage
+
+from radl_jax.recogniser import inputs
+from radl_jax.recogniser.model import Model
+from radl_jax.recogniser.prediction import predict
+
+_ROUNDS = 4
+_MISFIT = 2.5  # a region is hidden if its error is this many times the usual one on the face
+_RIDGE = 1e-3
+
+
+def _relightings(images: np.ndarray) -> np.ndarray:
+    """The images, their mean under a gain that varies down and across, and a constant."""
+    down, across = np.indices(images.shape[1:]) / np.reshape(images.shape[1:], (2, 1, 1)) - 0.5
+    mean = images.mean(axis=0)
+    return np.stack([*images, mean * down, mean * across, np.full_like(mean, mean.std())])
+
+
+def _fitted(image: np.ndarray, atoms: np.ndarray, visible: np.ndarray) -> np.ndarray:
+    """The mix of the atoms that is nearest to the image where that is visible, by a ridge code."""
+    gram = atoms[:, visible] @ atoms[:, visible].T
+    ridge = _RIDGE * np.trace(gram) / len(gram) * np.eye(len(gram))
+    return np.tensordot(np.linalg.solve(gram + ridge, atoms[:, visible] @ image[visible]), atoms, 1)
+
+
+def reconstruct(model: Model, image: ArrayLike) -> np.ndarray:
+    """The face without its occluder, as float32 grey levels at `model.shape`.
+
+    The nearest person's images are fitted to what the method's occlusion map leaves visible, and
+    they replace that map and every other region that they fit badly. So a stranger is completed
+    with someone else's features: it is no evidence of who is shown.
+
+    >>> faces = data.render_people(2, size=(44, 32))
+    >>> model = recogniser.fit(faces.gallery.samples, faces.names, method="nearest")
+    >>> reconstruct(model, faces.probes.samples[0]).shape
+    (44, 32)
+    """
+    if len(model.shape) != 2:
+        raise ValueError("a model of vectors has no pictures to reconstruct from")
+    if np.ndim(image) != 2:
+        raise ValueError(f"`image` must be one grey image, got shape {np.shape(image)}")
+    (probe,) = inputs.working_samples("image", [image], model.shape)
+    (match,) = predict(model, [probe], closed_set=True, maps=True)
+    if match.label is None:
+        raise ValueError(f"`image` cannot be reconstructed: {match.reason}")
+    samples, labels = map(np.asarray, model.gallery)
+    own = samples[labels == model.names.index(match.label)].astype(float)
+    atoms, reach = _relightings(own), max(model.shape) / 48
+    hidden = mapped = np.zeros(model.shape, bool)
+    if match.occlusion is not None and np.any(match.occlusion <= 0.5):
+        hidden = mapped = inputs.resized(match.occlusion.astype(np.float32), model.shape) > 0.5
+    for _ in range(_ROUNDS):
+        fit = _fitted(probe, atoms, ~hidden)
+        error = ndimage.gaussian_filter(np.abs(probe - fit), reach)
+        hidden = mapped | (error > _MISFIT * np.median(error[~hidden]))
+    cover = np.minimum(1, 3 * ndimage.gaussian_filter(hidden.astype(float), reach))
+    low, high = min(0, probe.min()), max(own.max(), probe.max())
+    return (probe + cover * (fit.clip(low, high) - probe)).astype(np.float32)
