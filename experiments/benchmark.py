@@ -23,16 +23,20 @@ common.define(FLAGS, "repeats", "10", common.number(int, 1), "The most runs; the
 
 
 def main() -> None:
-    benchmark.run(
-        FLAGS.parts,
-        output.choose_folder(FLAGS.out_dir, "benchmark", benchmark.FILES, reuse=FLAGS.overwrite),
-        ar_dir=FLAGS.data_dir,
-        yaleb_dir=FLAGS.yaleb_dir,
-        max_probes=FLAGS.max_probes,
-        repeats=FLAGS.repeats,
-        seed=FLAGS.seed,
-        flags=common.recorded(FLAGS),
+    folder = output.choose_folder(
+        FLAGS.out_dir, "benchmark", benchmark.FILES, reuse=FLAGS.overwrite
     )
+    with output.claim([folder / name for name in benchmark.FILES], overwrite=FLAGS.overwrite):
+        benchmark.run(
+            FLAGS.parts,
+            folder,
+            ar_dir=FLAGS.data_dir,
+            yaleb_dir=FLAGS.yaleb_dir,
+            max_probes=FLAGS.max_probes,
+            repeats=FLAGS.repeats,
+            seed=FLAGS.seed,
+            flags=common.recorded(FLAGS),
+        )
 
 
 if __name__ == "__main__":

@@ -19,7 +19,6 @@ import io
 import math
 import os
 import sys
-import tempfile
 from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -28,6 +27,7 @@ import jax
 from absl import flags
 
 from radl_jax import data, evaluation, mec, methods, output
+from radl_jax.apps import compilation_cache, failures
 from radl_jax.evaluation import journal
 from radl_jax.methods.mec import faster_cut
 
@@ -190,6 +190,7 @@ def options(values: flags.FlagValues, program: str) -> evaluation.Options:
         max_probes=values.max_probes,
         seed=values.seed,
         resume=values.resume,
+        overwrite=values.overwrite,
         flags=asked,
     )
 
@@ -221,14 +222,9 @@ def recorded(values: flags.FlagValues) -> dict[str, Any]:
 
 
 def _speed_up_compiling() -> None:
-    """Keeps every compiled program on disk: a run has many, each too quick for JAX's default."""
     # Tracing makes many lasting objects, which Python would search for cycles again and again.
     gc.set_threshold(*gc.get_threshold()[:2], 1000)
-    if not jax.config.jax_compilation_cache_dir:  # type: ignore[attr-defined]
-        cache = path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "radl_jax"
-        jax.config.update("jax_compilation_cache_dir", str(cache))
-    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-    jax.config.update("jax_persistent_cache_min_entry_size_bytes", -1)
+    compilation_cache.enable()
 
 
 @contextlib.contextmanager
@@ -254,16 +250,16 @@ def _joined(values: flags.FlagValues) -> Iterator[None]:
     if not values.join or jax.process_index() == 0:
         yield
         return
-    with tempfile.TemporaryDirectory() as scratch, contextlib.redirect_stdout(io.StringIO()):
+    with output.scratch_folder() as scratch, contextlib.redirect_stdout(io.StringIO()):
         for name in ("out_dir", "save_model"):
             if name == "out_dir" or (name in values and values[name].value):
-                values[name].value = Path(scratch, name)
+                values[name].value = scratch / name
         yield
 
 
 def run(main: Callable[[], object], values: flags.FlagValues) -> None:
-    """Runs a binary as the process. Bad flags, data or output end it with one line and status 1."""
-    try:
+    """Runs a binary as the process. Bad input or too little memory ends it with one line."""
+    with failures.reported(lambda: values["traceback"].value):
         parse(values, sys.argv[1:])
         if values.help:
             print(sys.modules[main.__module__].__doc__, values.get_help(), sep="\n")
@@ -271,10 +267,3 @@ def run(main: Callable[[], object], values: flags.FlagValues) -> None:
         _speed_up_compiling()
         with _joined(values):
             main()
-    except (ValueError, OSError) as error:
-        if values["traceback"].value:
-            raise
-        sys.exit(f"error: {' '.join(str(error).splitlines())}")
-    except KeyboardInterrupt:
-        print("interrupted", file=sys.stderr)
-        sys.exit(130)

@@ -3,7 +3,6 @@
 import collections
 import functools
 import math
-import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -12,7 +11,7 @@ import jax
 import numpy as np
 from jax.sharding import Mesh
 
-from radl_jax import sharding
+from radl_jax import host, sharding
 
 _MOST_THREADS = 4
 BATCH_SIZE = 128
@@ -81,7 +80,7 @@ def _batch_size(on_one_cpu: int) -> int:
 def _threads() -> int:
     # Devices that exchange results must be given their work in one order, so by one thread.
     alone = jax.default_backend() == "cpu" and jax.device_count() == 1
-    return min(os.cpu_count() or 1, _MOST_THREADS) if alone else 1
+    return min(host.cores(), _MOST_THREADS) if alone else 1
 
 
 def _ahead(run: Callable[[int], Any], starts: range, threads: int) -> Iterator[Any]:

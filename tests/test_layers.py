@@ -10,6 +10,7 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 LAYERS = [
+    {"host"},
     {"arrays", "derivatives", "faces", "sharding", "output"},
     {"batching", "decisions", "residuals", "solvers", "features", "data"},
     {"radl", "mec"},
@@ -18,6 +19,7 @@ LAYERS = [
     {"evaluation"},
     {"recogniser", "benchmark"},
     {"estimator"},
+    {"apps"},
     {"experiments"},
 ]
 

@@ -4,7 +4,6 @@ import contextlib
 import dataclasses
 import functools
 import multiprocessing
-import os
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -14,7 +13,9 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-CORES = os.cpu_count() or 1
+from radl_jax import host, output
+
+CORES = host.cores()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -90,7 +91,7 @@ def workers() -> Iterator[Workers]:
     """Workers for the length of a block. They start when they are first given work."""
     fresh = multiprocessing.get_context("spawn")  # forking a process that runs JAX can deadlock
     with (
-        tempfile.TemporaryDirectory() as folder,
+        output.scratch_folder() as folder,
         ProcessPoolExecutor(CORES, fresh, _start) as pool,
     ):
-        yield Workers(pool, Path(folder))
+        yield Workers(pool, folder)

@@ -92,7 +92,7 @@ class Journal:
     def add(self, key: str, result: Result) -> None:
         """Records a result, durably."""
         self.results[key] = result
-        if self._started:
+        if self._started and self._path.exists():
             with self._path.open("ab") as file:
                 file.write(output.encode(_line(key, result)))
                 file.flush()

@@ -70,6 +70,7 @@ class Options:
         max_probes: The most probes that a row classifies; None takes all.
         seed: The seed of every random choice.
         resume: Whether to go on from the rows that `folder` holds.
+        overwrite: Whether to replace the results that `folder` holds.
         flags: The command line, for `results.json`.
     """
 
@@ -79,6 +80,7 @@ class Options:
     max_probes: int | None = None
     seed: int = 0
     resume: bool = False
+    overwrite: bool = False
     flags: Row = dataclasses.field(default_factory=dict)
 
 

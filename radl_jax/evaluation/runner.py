@@ -134,7 +134,14 @@ def run(experiment: Experiment, options: Options) -> Row:
 
     Finished rows reach the journal and `results.json` as they come. Where the folder holds a
     finished run, its three outputs stay as they are until the new ones replace them together.
+    No other run can use the folder meanwhile.
     """
+    files = [options.folder / name for name in journal.FILES]
+    with output.claim(files, overwrite=options.overwrite or options.resume):
+        return _run(experiment, options)
+
+
+def _run(experiment: Experiment, options: Options) -> Row:
     folder = options.folder
     plan = planning.plan(experiment, options)
     kept = Journal(options, plan)

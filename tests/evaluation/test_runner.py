@@ -157,3 +157,18 @@ def test_a_flag_that_a_method_ignores_is_noted(ar, tmp_path):
         "nearest ignores --lam.",
         "own_ways ignores --features, --lam.",
     ]
+
+
+def test_a_folder_serves_one_run_at_a_time_and_is_private(ar, tmp_path):
+    folder, experiment = tmp_path / "out", experiment_on(ar)
+
+    def split(**condition):
+        with pytest.raises(OSError, match="another run is using it"):
+            evaluation.run(experiment, options_in(folder, "nearest", resume=True))
+        return data.ar_session(ar, **condition)
+
+    evaluation.run(experiment_on(ar, split=functools.cache(split)), options_in(folder, "nearest"))
+    modes = {path.name: path.stat().st_mode & 0o777 for path in (folder, *folder.iterdir())}
+    assert modes == {"out": 0o700} | dict.fromkeys(evaluation.FILES, 0o600)
+    with pytest.raises(OSError, match="it exists: pass --overwrite"):
+        evaluation.run(experiment, options_in(folder, "nearest"))

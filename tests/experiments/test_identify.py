@@ -13,7 +13,7 @@ from PIL import Image
 
 from experiments import common, identify
 from radl_jax import data, recogniser
-from radl_jax.recogniser import inputs
+from radl_jax.recogniser import inputs, storage
 from radl_jax.recogniser.job import report
 
 QUICK = "--method=tests.recogniser.stand_ins:nearest"
@@ -338,3 +338,20 @@ def test_the_orl_protocol(real_faces):
         shutil.copy(file, Path("orl", role, person))
     summary, _ = run(*(f"--{role}=orl/{role}" for role in ("gallery", "probes", "external")))
     assert summary["named"] == summary["with_truth"] == 270 and summary["accuracy"] > 75
+
+
+def test_no_run_changes_a_model_between_anothers_loading_and_saving(crowd, monkeypatch):
+    main("--gallery=gallery", "--save_model=m", QUICK)
+    for name, image in zip("xy", crowd.external.gallery.samples, strict=False):
+        save(np.uint8(image), f"{name}/{name}/1.png")
+    change, load = ("--model=m", "--save_model=m", "--overwrite", QUICK), storage.load
+
+    def load_as_another_run_starts(*arguments, **options):
+        monkeypatch.setattr(storage, "load", load)
+        assert "m: another run is using it" in refusal("--gallery=y", *change)
+        return load(*arguments, **options)
+
+    monkeypatch.setattr(storage, "load", load_as_another_run_starts)
+    main("--gallery=x", *change)
+    main("--gallery=y", *change)
+    assert set(load("m", method=QUICK.removeprefix("--method=")).names) == {*NAMES, "x", "y"}

@@ -1,7 +1,6 @@
 """A database in memory, and the steps that all readers and protocols share."""
 
 import logging
-import os
 import re
 import statistics
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from radl_jax import host
 from radl_jax.data import folders
 from radl_jax.data.alignment import Eyes, align
 from radl_jax.data.images import PathLike, as_bytes, read_image, resize_images
@@ -119,7 +119,7 @@ def read_aligned(
             raise ValueError(f"{path}: {error}") from error
 
     # Pillow and SciPy release the interpreter's lock, which pays on images as large as these.
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(host.cores()) as pool:
         return np.stack(list(pool.map(read, paths)))
 
 

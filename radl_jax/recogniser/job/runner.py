@@ -14,7 +14,7 @@ from radl_jax.evaluation.timing import Stopwatch
 from radl_jax.recogniser import prediction, storage
 from radl_jax.recogniser.enrolment import DEFAULT_METHOD, enrol, fit
 from radl_jax.recogniser.job import report, sources, tables
-from radl_jax.recogniser.job.request import PREDICTIONS, REPORT, RESULTS, Request, check
+from radl_jax.recogniser.job.request import FILES, PREDICTIONS, REPORT, RESULTS, Request, check
 from radl_jax.recogniser.job.sources import Entry
 from radl_jax.recogniser.model import Model
 from radl_jax.recogniser.prediction import Match
@@ -22,7 +22,18 @@ from radl_jax.recogniser.prediction import Match
 
 def run(request: Request) -> None:
     """Does what is asked. Only a bad probe is passed over: all else stops it before it writes."""
-    folder, enrolling = check(request), Stopwatch()
+    folder = check(request)
+    files = [folder / name for name in FILES] if folder else []
+    files += [request.save_model] if request.save_model else []
+    # Claimed before --model is read, since it may be the file that is saved.
+    with output.claim(files, overwrite=request.overwrite):
+        if request.model:
+            output.sweep(request.model.resolve().parent)
+        _run(request, folder)
+
+
+def _run(request: Request, folder: Path | None) -> None:
+    enrolling = Stopwatch()
     with enrolling.timing():
         saved = _saved_model(request)
         roles = sources.listed(request, aligned=bool(request.eyes or (saved and saved.aligned)))
