@@ -45,7 +45,9 @@ def find_columns(header: Sequence[str], below: Sequence[str]) -> Columns | None:
     bare = [re.sub(_EYE, "", name) for name in names]
     of_eyes = [short if short != name else "" for short, name in zip(bare, names, strict=True)]
     eyes = _points(of_eyes, _SIDES) or _single(of_eyes, _SIDES)
-    points = eyes or _points(bare, ["l|left", "r|right"]) or _numbered(bare)
+    points = eyes or _points(bare, ["l|left", "r|right"])
+    if not points and not _places(of_eyes, "[xy].*|.*[xy]"):  # Beside half the eyes, x1 is a box's.
+        points = _numbered(bare)
     if not points:
         return None
     if path := _path(names, below):

@@ -5,6 +5,7 @@ import logging
 import math
 import os
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from pathlib import Path, PurePosixPath
@@ -21,8 +22,10 @@ Rows = list[tuple[int, list[str]]]
 
 _COLUMNS = "file, x1, y1, x2, y2"
 _RENAME = "call the eyes' columns left_eye_x, left_eye_y, right_eye_x and right_eye_y"
-_MISSING = re.compile(r"|-|nan|#?n/?a|<na>|none|null", re.IGNORECASE)
+_MISSING = re.compile(r"|-|nan|#?n/?a|<na>|none|null|#[\w/]+[!?]", re.IGNORECASE)
 _THOUSANDS = re.compile(r"[1-9][.,]\d{3}")
+_NO_FILE = re.compile(r"```.*|(grand )?totals?:?|sum|mean|average", re.IGNORECASE)
+_GROUPING = re.compile(r"(?<=\d)(,(?=\d{3}\.)|\.(?=\d{3},)| (?=\d{3}([.,]|$)))")
 _TITLE_ROWS = 100
 
 
@@ -41,6 +44,8 @@ def read_eyes(path: PathLike) -> dict[str, Faces]:
     except (UnicodeDecodeError, csv.Error) as error:
         raise ValueError(f"{path} is not UTF-8 text: save it as 'CSV UTF-8' ({error})") from error
     records = [(line, *_record(f"{path}, line {line}", cells, columns)) for line, cells in rows]
+    if records and _NO_FILE.fullmatch(records[-1][1]):  # A last row of totals, or a closing fence.
+        records.pop()
     marks = {_decimal_mark(text) for _, _, texts in records for text in texts}
     table: dict[str, list[Eyes]] = {}
     landmarks = []
@@ -131,7 +136,7 @@ def _number(text: str, decimal_marks: set[str | None], where: str) -> float:
     if _THOUSANDS.fullmatch(text) and text[1] not in decimal_marks:
         raise ValueError(f"{where}: {text!r} may mark thousands or decimals: write it without")
     try:
-        number = float(text.replace(",", "."))
+        number = float(_GROUPING.sub("", unicodedata.normalize("NFKC", text)).replace(",", "."))
     except ValueError:
         number = math.nan
     if not math.isfinite(number):

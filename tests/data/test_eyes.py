@@ -17,6 +17,8 @@ TABLE = {"a/Zoë 1.png": (10.5, 20, 30, 21.25)}
         'Eyes, 2024\n\nfile, x1, y1, x2, y2\n"./a/Zoë 1.png","10,5",20,30,"21,25"\n',
         "sep=;\nnote;Right eye X;right_y;Left X;left_y;File name\nok;30;21.25;10.5;20;a/Zoë 1.png",
         "a/Zoë 1.png\t10.5\t20\t30\t21.25\r",
+        "file,x1,y1,x2,y2\na/Zoë 1.png,１０．５,20,30,21.25\nTotal,10.5,20,30,21.25",
+        "```csv\nfile,x1,y1,x2,y2\na/Zoë 1.png,10.5,20,30,21.25\n```",
     ],
 )
 def test_tables_read_as_spreadsheets_save_them(text, tmp_path):
@@ -40,6 +42,7 @@ def test_tables_read_as_spreadsheets_save_them(text, tmp_path):
             ("file" + "".join(f",x{n},y{n}" for n in range(68)) + "\na" + ",5" * 136).encode(),
             "left_",
         ),
+        (b"file,x1,y1,x2,y2,left_eye_x,left_eye_y\na,1,2,90,50,20,20", "right_eye_x"),
         (b"file,left_eye,right_eye\na,1,2", "line 2: expected x and y of each eye"),
         ("file,x1,y1,x2,y2\né,1,2,3,4".encode("cp1252"), "UTF-8"),
     ],
@@ -48,6 +51,12 @@ def test_a_bad_table_names_its_line_and_cause(content, message, tmp_path):
     (tmp_path / "eyes.csv").write_bytes(content)
     with pytest.raises(ValueError, match=message):
         data.read_eyes(tmp_path / "eyes.csv")
+
+
+def test_thousands_may_be_marked_where_they_cannot_be_decimals(tmp_path):
+    text = "file;x1;y1;x2;y2\na;1.210,5;1,020.5;1\xa0330;1020"
+    (tmp_path / "eyes.csv").write_bytes(text.encode())
+    assert data.read_eyes(tmp_path / "eyes.csv") == {"a": (1210.5, 1020.5, 1330, 1020)}
 
 
 DETECTORS = {
@@ -80,7 +89,7 @@ def test_a_detectors_table_gives_its_eyes(detector, tmp_path):
     assert data.match_eyes(table, ["ann/a.jpg"]) == [(8, 17, 24, 18)]
 
 
-@pytest.mark.parametrize("gap", ["b/1,1,2,9,", "b/1,,,,", "b/1", "b/1,nan,nan,NA,None"])
+@pytest.mark.parametrize("gap", ["b/1,1,2,9,", "b/1,,,,", "b/1", "b/1,nan,#DIV/0!,NA,None"])
 def test_each_face_has_a_row_and_an_empty_cell_costs_only_its_own(gap, tmp_path):
     rows = ["file,x1,y1,x2,y2", "a,40,2,49,2", gap, "1,5,6,9,6", ",1,2,9,2", *["a,1,2,9,2"] * 2]
     (tmp_path / "eyes.csv").write_text("\n".join(rows))
