@@ -1,24 +1,33 @@
 """The one image reader, and resizing on the host."""
 
 import os
-import re
-import sys
 import warnings
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
-from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
+import pillow_heif
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from radl_jax.faces import Size, check_size
 
 PathLike = str | os.PathLike[str]
 
+pillow_heif.register_heif_opener()
+
 MAX_PIXELS = 120_000_000
-FORMATS = ("PPM", "PNG", "JPEG", "BMP", "TIFF", "GIF", "WEBP")
+FORMATS = ("PPM", "PNG", "JPEG", "BMP", "TIFF", "GIF", "WEBP", "AVIF", "HEIF")
 _TOO_LARGE = f"is over the limit of {MAX_PIXELS // 10**6} megapixels"
-_ODD_DEPTH = "its 16-bit channels are in a rare layout, so save it as a grey or RGB PNG"
-_OTHER_BYTE = {"B": "L", "L": "B", "N": "B" if sys.byteorder == "little" else "L"}
+# For each EXIF orientation: whether to transpose, then the steps along the rows and the columns.
+_UPRIGHT = {
+    "2": (False, 1, -1),
+    "3": (False, -1, -1),
+    "4": (False, -1, 1),
+    "5": (True, 1, 1),
+    "6": (True, 1, -1),
+    "7": (True, -1, -1),
+    "8": (True, -1, 1),
+}
 
 
 def read_image(path: PathLike, size: Size | None = None) -> np.ndarray:
@@ -40,6 +49,7 @@ def read_image(path: PathLike, size: Size | None = None) -> np.ndarray:
 
 
 def _decode(stream: BinaryIO) -> np.ndarray:
+    head = stream.read(64)
     try:
         # Pillow warns of odd metadata, which does not matter, and of sizes below our limit.
         with warnings.catch_warnings():
@@ -47,56 +57,59 @@ def _decode(stream: BinaryIO) -> np.ndarray:
             image = Image.open(stream, formats=FORMATS)
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
-            values = _deep_luma(image, stream) if _has_deep_channels(image) else _luma(image)
-    except NotImplementedError as error:
-        raise ValueError(f"is not supported: {error}") from None
+            values = _upright(_luma(image), image)
     except Image.DecompressionBombError:
         raise ValueError(_TOO_LARGE) from None
     except UnidentifiedImageError:
-        stream.seek(0)
-        raise ValueError(why_unreadable(stream.read(64), "an image")) from None
+        raise ValueError(why_unreadable(head, "an image")) from None
+    except MemoryError:
+        raise
     except Exception as error:  # Pillow's decoders raise many kinds on damaged input.
-        raise ValueError(f"is truncated or damaged ({error})") from error
+        raise ValueError(f"is truncated or damaged ({' '.join(str(error).split())})") from error
     if values.dtype.kind == "f" and not np.isfinite(values).all():
         raise ValueError("has pixels that are NaN or infinite")
+    tags = getattr(image, "tag_v2", {})
+    if values.dtype == np.uint8:
+        if _has_16_bits(head, tags.get(ExifTags.Base.BitsPerSample, ())):
+            _check_deep_colour(values, planar=tags.get(ExifTags.Base.PlanarConfiguration) == 2)
+    elif tags.get(ExifTags.Base.PhotometricInterpretation) == 0:  # Pillow inverts up to 8 bits.
+        values = values.astype(np.float32)
+        values = _real_range(values)[1] - values
     return grey_levels(values)
 
 
-def _has_deep_channels(image: ImageFile.ImageFile) -> bool:
-    """Whether the file has several channels of 16 bits, of which Pillow keeps the high bytes."""
-    layouts = str([tile[3] for tile in image.tile])
-    bits = getattr(image, "tag_v2", {}).get(ExifTags.Base.BitsPerSample, ())
-    deep = 16 in bits or re.search(r";16B|, 65535\)", layouts)  # TIFF; PNG or PPM
-    return bool(deep) and len(image.getbands()) > 1
+def _has_16_bits(head: bytes, tiff_bits: tuple[int, ...]) -> bool:
+    if head.startswith(b"\x89PNG"):
+        return head[24] == 16  # The bit depth, in the first chunk.
+    return 16 in tiff_bits or (head.startswith((b"P3", b"P6")) and b"65535" in head.split())
 
 
-def _deep_luma(image: ImageFile.ImageFile, stream: BinaryIO) -> np.ndarray:
-    """Luma in 16 bits. The low bytes come from decoding again in the opposite byte order."""
-    low = Image.open(stream, formats=FORMATS)
-    planar = getattr(image, "tag_v2", {}).get(ExifTags.Base.PlanarConfiguration) == 2
-    for index, tile in enumerate(low.tile):
-        layout, *rest = tile.args if isinstance(tile.args, tuple) else (tile.args,)
-        if planar or not re.fullmatch(r"RGB[AX]?;16[BLN]", str(layout)):
-            raise NotImplementedError(_ODD_DEPTH)
-        layout = str(layout)[:-1] + _OTHER_BYTE[str(layout)[-1]]
-        low.tile[index] = tile._replace(args=(layout, *rest) if rest else layout)
-    for half in (image, low):
-        ImageOps.exif_transpose(half, in_place=True)
-
-    def channel(name: str) -> np.ndarray:
-        return np.asarray(image.getchannel(name), np.uint32) << 8 | np.asarray(low.getchannel(name))
-
-    luma = (299 * channel("R") + 587 * channel("G") + 114 * channel("B") + 500) // 1000
-    return (luma * channel("A") // 65535 if image.mode == "RGBA" else luma).astype(np.uint16)
+def _check_deep_colour(luma: np.ndarray, planar: bool) -> None:
+    """Pillow gives the high bytes, which 10 to 14 bits hardly reach, and misreads planes."""
+    if planar or luma.max() < 64:
+        cause = "has its 16-bit colour in planes" if planar else "uses little of its 16-bit colour"
+        raise ValueError(f"{cause}: save it as grey, or with 8 bits a channel")
 
 
 def _luma(image: Image.Image) -> np.ndarray:
-    ImageOps.exif_transpose(image, in_place=True)
     if image.mode == "F" or image.mode.startswith("I"):
         return np.asarray(image)
     if image.has_transparency_data:
         image = image.convert("RGBA").convert("LA").convert("La").getchannel(0)
     return np.asarray(image if image.mode == "L" else image.convert("L"))
+
+
+def _upright(values: np.ndarray, image: Image.Image) -> np.ndarray:
+    """The values turned by the EXIF orientation, which stands however sloppy the other tags are.
+
+    `ImageOps.exif_transpose` writes them all again, and fails on any that has the wrong type.
+    """
+    try:
+        orientation = image.getexif().get(ExifTags.Base.Orientation)
+    except Exception:  # A block that is no EXIF at all; viewers show the pixels as they are.
+        return values
+    transposed, down, across = _UPRIGHT.get(str(orientation), (False, 1, 1))
+    return (values.T if transposed else values)[::down, ::across]
 
 
 def why_unreadable(head: bytes, expected: str) -> str:

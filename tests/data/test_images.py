@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
-from PIL import Image
+from PIL import Image, ImageOps
 
 from radl_jax import data, features
 
@@ -172,12 +172,12 @@ def deep_png(pixels):
     )
 
 
-def deep_tiff(pixels, order="<", deflate=False, planes=1):
+def deep_tiff(pixels, order="<", deflate=False):
     """An RGB TIFF of 16-bit channels in one strip."""
     strip = pixels.astype(f"{order}u2").tobytes()
     strip = zlib.compress(strip) if deflate else strip
     tags = {256: pixels.shape[1], 257: len(pixels), 258: 16, 259: 8 if deflate else 1, 262: 2}
-    tags |= {273: 122, 277: 3, 279: len(strip), 284: planes}
+    tags |= {273: 122, 277: 3, 279: len(strip), 284: 1}
     head = (b"II" if order == "<" else b"MM") + struct.pack(f"{order}HIH", 42, 8, len(tags))
     fields = (struct.pack(f"{order}HHIHH", tag, 3, 1, value, 0) for tag, value in tags.items())
     return head + b"".join(fields) + bytes(4) + strip
@@ -189,22 +189,82 @@ DEEP_FORMS = {
     "TIFF": deep_tiff,
     "big-endian TIFF": lambda rgb: deep_tiff(rgb, ">"),
     "deflated TIFF": lambda rgb: deep_tiff(rgb, ">", deflate=True),
+    "PPM": lambda rgb: b"P6 10 12 65535 " + rgb.astype(">u2").tobytes(),
 }
 
 
 @pytest.mark.parametrize("form", DEEP_FORMS)
-@pytest.mark.parametrize("white", [1023, 65535])
-def test_16_bit_colour_keeps_its_low_byte(form, white, scratch):
-    rgb = np.random.default_rng(0).integers(white + 1, size=(12, 10, 3))
-    scratch.write_bytes(DEEP_FORMS[form](rgb))
-    luma = rgb @ [0.299, 0.587, 0.114]
-    np.testing.assert_allclose(data.read_image(scratch) * (white / 255), luma, atol=0.52)
-
-
-def test_other_layouts_of_16_bit_channels_are_refused(scratch):
-    rgb = np.full((12, 10, 3), 1000)
-    ppm = b"P6 10 12 65535 " + rgb.astype(">u2").tobytes()
-    for content in (deep_png(rgb[..., :2]), deep_tiff(rgb, planes=2), ppm):
-        scratch.write_bytes(content)
-        with pytest.raises(ValueError, match="16-bit channels are in a rare layout"):
+def test_16_bit_colour_is_read_unless_its_high_bytes_hold_too_little(form, scratch):
+    rgb = np.random.default_rng(0).integers(256, size=(12, 10, 3))
+    scratch.write_bytes(DEEP_FORMS[form](rgb * 257))
+    np.testing.assert_allclose(data.read_image(scratch), rgb @ [0.299, 0.587, 0.114], atol=0.52)
+    for bits in (10, 14):
+        scratch.write_bytes(DEEP_FORMS[form](rgb << bits - 8))
+        with pytest.raises(ValueError, match="little of its 16-bit colour"):
             data.read_image(scratch)
+
+
+def test_planes_of_16_bits_are_never_misread(scratch):
+    rgb = np.random.default_rng(0).integers(256, size=(12, 10, 3))
+    scratch.write_bytes(planar_tiff(rgb * 257))
+    with pytest.raises(ValueError, match="16-bit colour"):
+        data.read_image(scratch)
+
+
+def planar_tiff(rgb):
+    """An RGB TIFF with a strip of 16 bits for each colour."""
+    height, width, _ = rgb.shape
+    tags = {256: width, 257: height, 258: 16, 259: 1, 262: 2, 273: 122, 277: 3, 279: 128, 284: 2}
+    fields = (
+        struct.pack("<HHII", tag, 3, 3 if tag in (273, 279) else 1, v) for tag, v in tags.items()
+    )
+    strip = 2 * height * width
+    places = struct.pack("<6H", *(134 + n * strip for n in range(3)), *[strip] * 3)
+    planes = np.moveaxis(rgb, 2, 0).astype("<u2").tobytes()
+    return b"II*\0\x08\0\0\0\x09\0" + b"".join(fields) + bytes(4) + places + planes
+
+
+@pytest.mark.parametrize("compression", [None, "tiff_lzw"])
+@pytest.mark.parametrize(
+    ("white", "black", "dtype"),
+    [(0, 255, "u1"), (0, 4095, "u2"), (0, 65535, "u2"), (61440, 65535, "u2"), (0, 1, "f4")],
+)
+def test_white_may_be_zero(white, black, dtype, compression, face, scratch):
+    stored = (black - face * ((black - white) / 255) + 1e-6).astype(dtype)
+    tag, wanted = (struct.pack("<HHIH", 262, 3, 1, photometric) for photometric in (1, 0))
+    scratch.write_bytes(encoded(stored, "TIFF", compression=compression).replace(tag, wanted))
+    np.testing.assert_allclose(data.read_image(scratch), face, atol=0.3)
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+@pytest.mark.parametrize("form", ["JPEG", "WEBP", "AVIF", "HEIF", "TIFF", "PNG"])
+def test_every_orientation_comes_upright(form, orientation, face, scratch):
+    picture = Image.fromarray(face).convert("RGB")
+    picture.getexif()[0x0112] = orientation
+    options = {} if form == "TIFF" else {"quality": 95}
+    scratch.write_bytes(encoded(picture, form, exif=picture.getexif().tobytes(), **options))
+    shown = np.asarray(ImageOps.exif_transpose(picture).convert("L"))
+    assert np.abs(data.read_image(scratch) - shown).mean() < 2
+
+
+TURNED = struct.pack("<HHII", 274, 3, 1, 6)
+
+
+@pytest.mark.parametrize("form", ["JPEG", "PNG", "WEBP"])
+@pytest.mark.parametrize(
+    "tags",
+    [
+        TURNED + struct.pack("<HHI4s", 296, 2, 2, b"2"),
+        TURNED + struct.pack("<HHI4s", 282, 2, 3, b"72"),
+        TURNED + struct.pack("<HHII", 34665, 4, 1, 99999),
+        struct.pack("<HHII", 274, 4, 1, 6),
+        struct.pack("<HHI4s", 274, 2, 2, b"6"),
+        None,
+    ],
+    ids=["unit as text", "resolution as text", "lost block", "long", "text", "no EXIF"],
+)
+def test_sloppy_exif_does_not_spoil_a_photograph(form, tags, face, scratch):
+    block = b"II*\0\x08\0\0\0" + struct.pack("<H", len(tags) // 12) + tags if tags else b"nonsense"
+    stored = np.rot90(face) if tags else face
+    scratch.write_bytes(encoded(stored, form, exif=b"Exif\0\0" + block + bytes(4), quality=95))
+    assert np.abs(data.read_image(scratch) - face).mean() < 2
