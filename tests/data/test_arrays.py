@@ -67,7 +67,7 @@ def test_training_and_test_sets_keep_their_own_labels(structs, faces, tmp_path):
         "testlabels": test["y"],
     }
     path = save(tmp_path / "f.mat", **({"TrainSet": train, "TestSet": test} if structs else flat))
-    with pytest.raises(ValueError, match=r"--images_variable\. It holds .*Train.* \(3x55x40\)"):
+    with pytest.raises(ValueError, match=r"`images_variable`\. It holds .*Train.* \(3x55x40\)"):
         data.read_arrays(path)
     assert data.read_arrays(path, role="gallery")[1] == ["0", "1", "2"]
     for choice in (
@@ -83,10 +83,10 @@ def test_what_is_ambiguous_or_wrong_names_its_flag(faces, tmp_path):
     noise = np.random.default_rng(0).integers(256, size=(5, 1260), dtype=np.uint8)
     path = save(tmp_path / "f.mat", X=noise, a=np.arange(5), b=np.ones(5))
     for options, message in [
-        ({}, "--labels_variable"),
-        ({"labels_variable": "c"}, "no vector called 'c'"),
+        ({"image_shape": (42, 30)}, "`labels_variable`"),
+        ({"labels_variable": "c", "image_shape": (42, 30)}, "no vector called 'c'"),
         ({"images_variable": "Z"}, "no images called 'Z'"),
-        ({"labels_variable": "a"}, "give --image_shape"),
+        ({"labels_variable": "a"}, "give `image_shape`"),
         ({"labels_variable": "a", "image_shape": (40, 30)}, "no images of 40x30"),
     ]:
         with pytest.raises(ValueError, match=message):
@@ -130,7 +130,11 @@ def test_bad_files_are_refused(suffix, faces, tmp_path, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(ValueError, match="over the limit"):
         patch.setattr(data.arrays, "MAX_ARRAY_BYTES", 1000)
         data.read_arrays(path)
-    for content, cause in [(whole[:5000], "damaged"), (b"", "empty"), (b"MATLAB 7.3 MAT", "-v7")]:
+    for content, cause in [
+        (whole[:5000], "damaged"),
+        (b"", "empty"),
+        (b"MATLAB 7.3 MAT", "damaged"),
+    ]:
         path.write_bytes(content)
         with pytest.raises(ValueError, match=f"{path.name} .*{cause}"):
             data.read_arrays(path)

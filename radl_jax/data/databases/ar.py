@@ -12,6 +12,7 @@ from radl_jax.data.databases import common
 from radl_jax.data.databases.common import Database
 from radl_jax.data.images import PathLike, as_bytes, resize_images
 from radl_jax.data.splits import Split
+from radl_jax.data.variables import listing
 from radl_jax.faces import Size
 
 LAYOUT = common.Layout("AR", r"([mw])-(\d{1,3})-(\d{1,2})", "m-001-01.pgm")
@@ -60,15 +61,15 @@ def _read_packed(path: Path) -> Database:
     """
     if not arrays.is_array_file(path):
         raise ValueError(
-            f"{path} is not the AR database: expected a folder, or a .mat or .npz file"
+            f"{path} is not the AR database: expected a folder, or a MATLAB or NumPy file"
         )
-    variables = arrays.read_variables(path)
+    variables, _ = arrays.read_variables(path)
     unfit = ValueError(
         f"{path} cannot serve as AR: that takes one labelled array with all 26 images of every "
-        f"man and as many women, and it holds {arrays.listing(variables)}"
+        f"man and as many women, and it holds {listing(variables)}"
     )
     try:
-        images, labels = arrays.faces_in(variables, path)
+        images, labels = arrays.read_arrays(path)
     except ValueError as error:
         raise unfit from error
     rows = defaultdict(list)

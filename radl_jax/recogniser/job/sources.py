@@ -4,7 +4,7 @@ import os
 import statistics
 from collections.abc import Collection, Iterable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -88,7 +88,7 @@ def _check_depth(role: str, path: Path, places: list[tuple[str, ...]]) -> None:
 
 
 def _array_entries(request: Request, role: str, path: Path) -> list[Entry]:
-    options = {name: values.get(role) for name, values in request.packing.items()}
+    options: dict[str, Any] = {name: values.get(role) for name, values in request.packing.items()}
     images, names = data.read_arrays(path, role=role, **options)
     if role != "probes" and not (names and all(names)):
         raise ValueError(f"--{role} {path} needs a label for each image: see --labels_variable")
