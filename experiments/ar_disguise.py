@@ -7,7 +7,8 @@ Lists are comma-separated, and are swept. Every method gets the images at --size
 import functools
 
 from experiments import common
-from radl_jax import data, evaluation
+from radl_jax import data
+from radl_jax.apps import evaluation
 
 FLAGS = common.experiment_flags("mec", sizes="112x92")
 

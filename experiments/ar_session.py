@@ -6,8 +6,9 @@ Lists are comma-separated, and are swept. The features are gabor_sqrt by default
 from absl import flags
 
 from experiments import common
-from radl_jax import data, evaluation
-from radl_jax.evaluation import published
+from radl_jax import data
+from radl_jax.apps import evaluation
+from radl_jax.apps.evaluation import published
 
 FLAGS = common.experiment_flags("src,esrc,rsc,radl_no_dl,radl", atoms="26")
 common.define(FLAGS, "folds", "4", common.list_of(common.number(int, 0, 4)), "External fifths.")

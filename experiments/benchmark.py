@@ -6,7 +6,8 @@ The peers are an extra: pip install ".[peers]". Run it on a quiet machine.
 import jax
 
 from experiments import common
-from radl_jax import benchmark, output
+from radl_jax import output
+from radl_jax.apps import benchmark
 
 FLAGS = common.new_flags()
 common.define(FLAGS, "data_dir", None, common.path, "AR; without it, faces are rendered.")

@@ -6,8 +6,9 @@ Lists are comma-separated, and are swept. The features are gabor by default.
 import functools
 
 from experiments import common
-from radl_jax import data, evaluation
-from radl_jax.evaluation import published
+from radl_jax import data
+from radl_jax.apps import evaluation
+from radl_jax.apps.evaluation import published
 
 FLAGS = common.experiment_flags("src,rsc,esrc,adl,svdl,radl_no_dl,radl", atoms="6")
 common.define(

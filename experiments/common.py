@@ -26,9 +26,9 @@ from typing import Any
 import jax
 from absl import flags
 
-from radl_jax import data, evaluation, mec, methods, output
-from radl_jax.apps import compilation_cache, failures
-from radl_jax.evaluation import journal
+from radl_jax import data, mec, methods, output
+from radl_jax.apps import compilation_cache, evaluation, failures
+from radl_jax.apps.evaluation import journal
 from radl_jax.methods.mec import faster_cut
 
 Parser = Callable[[str], Any]

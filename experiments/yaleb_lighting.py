@@ -6,7 +6,8 @@ Lists are comma-separated, and are swept. The features are pixels by default.
 import functools
 
 from experiments import common
-from radl_jax import data, evaluation
+from radl_jax import data
+from radl_jax.apps import evaluation
 
 FLAGS = common.experiment_flags("src,rsc,esrc,adl,radl_no_dl,radl", atoms="2,4,8,16,32")
 

@@ -6,7 +6,8 @@ Lists are comma-separated, and are swept. Every method gets the images at --size
 import functools
 
 from experiments import common
-from radl_jax import data, evaluation
+from radl_jax import data
+from radl_jax.apps import evaluation
 
 FLAGS = common.experiment_flags("mec", sizes="96x84")
 common.define(FLAGS, "subsets", "3,4,5", common.list_of(common.number(int, 3, 5)), "Of the probes.")

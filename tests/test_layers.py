@@ -16,10 +16,11 @@ LAYERS = [
     {"radl", "mec"},
     {"baselines", "unified"},
     {"methods"},
-    {"evaluation"},
-    {"recogniser", "benchmark"},
+    {"recogniser"},
     {"estimator"},
-    {"apps"},
+    {"apps", "apps.compilation_cache", "apps.failures", "apps.reporting"},
+    {"apps.evaluation", "recogniser.job"},
+    {"apps.benchmark"},
     {"experiments"},
 ]
 
@@ -54,7 +55,9 @@ def test_packages_import_only_from_lower_layers(imports):
     layer = {name: level for level, names in enumerate(LAYERS) for name in names}
 
     def package(module):
-        return module.removeprefix("radl_jax.").partition(".")[0]
+        first, *rest = module.removeprefix("radl_jax.").split(".")
+        inner = ".".join([first, *rest[:1]])
+        return inner if first == "apps" or inner in layer else first
 
     for module in imports.keys() - {"radl_jax"}:
         for other in set(map(package, imports[module])) - {package(module)}:

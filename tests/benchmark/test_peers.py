@@ -5,9 +5,8 @@ import numpy as np
 import pytest
 
 from radl_jax import data, features, methods
-from radl_jax.baselines import ssec
-from radl_jax.benchmark.feature_maps import MAPS
-from radl_jax.benchmark.peers import (
+from radl_jax.apps.benchmark.feature_maps import MAPS
+from radl_jax.apps.benchmark.peers import (
     coding,
     learning,
     occlusion,
@@ -16,7 +15,8 @@ from radl_jax.benchmark.peers import (
     unified,
     working_set,
 )
-from radl_jax.benchmark.peers import features as peer_features
+from radl_jax.apps.benchmark.peers import features as peer_features
+from radl_jax.baselines import ssec
 from radl_jax.faces import Faces
 from tests import oracles
 

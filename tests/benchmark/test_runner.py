@@ -7,11 +7,11 @@ import pytest
 
 from experiments import benchmark, common
 from radl_jax import data
-from radl_jax.benchmark import algorithms, binaries, sizes
-from radl_jax.benchmark.case import Case, labels_against
-from radl_jax.benchmark.inputs import Inputs
-from radl_jax.benchmark.measuring import measure
-from radl_jax.benchmark.workers import workers
+from radl_jax.apps.benchmark import algorithms, binaries, sizes
+from radl_jax.apps.benchmark.case import Case, labels_against
+from radl_jax.apps.benchmark.inputs import Inputs
+from radl_jax.apps.benchmark.measuring import measure
+from radl_jax.apps.benchmark.workers import workers
 
 pytest.importorskip("spams")
 pytest.importorskip("cv2")

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from radl_jax import methods
-from radl_jax.evaluation.descriptions import Descriptions
-from radl_jax.evaluation.timing import Stopwatch
+from radl_jax.apps.evaluation.descriptions import Descriptions
+from radl_jax.apps.reporting.timing import Stopwatch
 from radl_jax.faces import fingerprints
 from tests.evaluation import toys
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from radl_jax.evaluation import metrics
+from radl_jax.apps.evaluation import metrics
 
 
 def outcomes(subjects, correct, scores=None, enrolled=None):

@@ -6,8 +6,9 @@ import re
 import numpy as np
 import pytest
 
-from radl_jax import data, evaluation
-from radl_jax.evaluation import planning, published, tables
+from radl_jax import data
+from radl_jax.apps import evaluation
+from radl_jax.apps.evaluation import planning, published, tables
 from radl_jax.methods import Settings
 from tests.evaluation import toys
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from radl_jax import output
-from radl_jax.evaluation import pages
+from radl_jax.apps.reporting import pages
 from radl_jax.output import Row
 from radl_jax.recogniser.job import tables
 from radl_jax.recogniser.model import Model

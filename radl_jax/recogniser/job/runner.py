@@ -10,7 +10,7 @@ import numpy as np
 import tqdm
 
 from radl_jax import methods, output
-from radl_jax.evaluation.timing import Stopwatch
+from radl_jax.apps.reporting.timing import Stopwatch
 from radl_jax.recogniser import prediction, storage
 from radl_jax.recogniser.enrolment import DEFAULT_METHOD, enrol, fit
 from radl_jax.recogniser.job import report, sources, tables

@@ -1,0 +1,112 @@
+"""RADL's Algorithm 1, and the other methods that code a probe's features."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy import ndarray
+from scipy.special import expit
+
+from radl_jax.apps.benchmark.peers.solvers import (
+    Dictionary,
+    closest,
+    closest_unweighted,
+    lasso,
+    unit,
+)
+from radl_jax.apps.benchmark.peers.working_set import Coder, fit
+
+Weigh = Callable[[ndarray, float], ndarray]
+
+
+def _delta(squares: ndarray, tau: float) -> ndarray:
+    rank = int(tau * len(squares) + 0.5) - 1
+    return np.partition(squares, rank)[rank] + 1e-30
+
+
+def logistic(e: ndarray, tau: float) -> ndarray:
+    return expit(8 - 8 / _delta(e * e, tau) * e * e)
+
+
+def welsch(e: ndarray, tau: float) -> ndarray:
+    return np.exp(-e * e / _delta(e * e, tau))
+
+
+def correntropy(e: ndarray, tau: float) -> ndarray:
+    return np.exp(-e * e / np.mean(e * e))
+
+
+def radl(
+    probes: ndarray,
+    dictionary: Dictionary,
+    labels: ndarray,
+    lam: float | None,
+    tau: float,
+    weigh: Weigh = logistic,
+    mean_face: ndarray | None = None,
+) -> list[int]:
+    """Algorithm 1 for ten rounds, on nonnegative codes if λ is None. RSC starts at a mean face."""
+    atoms, faces, found = dictionary.atoms, len(labels), []
+    for y in unit(probes):
+        w = None if mean_face is None else weigh(y - mean_face, tau)
+        coder = Coder(dictionary, y, lam)
+        for _ in range(10):
+            x = coder.code(w)
+            w = weigh(y - fit(x, atoms), tau)
+        found.append(closest(y - x[faces:] @ atoms[faces:], w, x, atoms, labels))
+    return found
+
+
+def _unweighted_labels(
+    targets: ndarray, codes: ndarray, dictionary: Dictionary, labels: ndarray
+) -> ndarray:
+    """The closest classes, once the auxiliary part is off."""
+    (atoms, _, gram), faces = dictionary, len(labels)
+    overlaps = targets @ atoms[:faces].T - codes[:, faces:] @ gram[faces:, :faces]
+    return closest_unweighted(overlaps, codes[:, :faces], gram[:faces, :faces], labels)
+
+
+def src(probes: ndarray, dictionary: Dictionary, labels: ndarray, lam: float) -> ndarray:
+    """SRC and ESRC: one Gram matrix serves all probes."""
+    probes = unit(probes)
+    codes = lasso(dictionary.gram, probes @ dictionary.columns, lam)
+    return _unweighted_labels(probes, codes, dictionary, labels)
+
+
+def _huber_codes(
+    y: ndarray, atoms: ndarray, kink: float, spectrum: ndarray, basis: ndarray
+) -> ndarray:
+    """ADMM on Σ huber(y - x @ atoms) + kink·‖x‖₁, for all probes at once until each is at rest."""
+    codes, moving = np.zeros((len(y), len(atoms)), y.dtype), np.arange(len(y))
+    beta, rho = np.minimum(1, 5 * kink / np.abs(y).mean(axis=1, keepdims=True)), 50 * kink
+    residual, coded = np.zeros_like(y), codes.copy()
+    for _ in range(2000):
+        u, v = (residual / (1 + beta)).clip(-kink / beta, kink / beta), coded.clip(-0.02, 0.02)
+        dr, z = y - residual + u, coded - v
+        pull = beta * ((dr + u) @ atoms.T) + rho * (z - v)
+        x = pull @ basis / (beta * spectrum + rho) @ basis.T
+        dr -= x @ atoms
+        step, dual = (
+            beta[:, 0] * np.vecdot(a, a) + rho * np.vecdot(b, b) for a, b in ((dr, x - z), (u, v))
+        )
+        residual += 1.7 * dr
+        coded += 1.7 * (x - z)
+        codes[moving] = coded - coded.clip(-0.02, 0.02)
+        if not (on := step > 1e-6 * dual).all():
+            moving, y, beta, residual, coded = (a[on] for a in (moving, y, beta, residual, coded))
+        if not on.any():
+            break
+    return codes
+
+
+def sparse_errors(
+    probes: ndarray, dictionary: Dictionary, labels: ndarray, lam: float, *eigen: ndarray
+) -> ndarray:
+    """SRC with an identity block, given unit atoms and the eigenvalues and vectors of their Gram.
+
+    It splits the problem as we do. A homotopy would take a step for nearly every feature.
+    """
+    probes = unit(probes)
+    codes = _huber_codes(probes, dictionary.atoms, lam / 2, *eigen)
+    fits = codes @ dictionary.atoms
+    corrected = fits + (probes - fits).clip(-lam / 2, lam / 2)
+    return _unweighted_labels(corrected, codes, dictionary, labels)

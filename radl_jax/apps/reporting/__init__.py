@@ -1,0 +1,1 @@
+"""What every binary reports with: pages, tables as text, and timings."""

@@ -1,5 +1,0 @@
-"""Speed, measured side by side with the fastest peers found. See `experiments.benchmark`."""
-
-from radl_jax.benchmark.runner import FILES, PARTS, run
-
-__all__ = ["FILES", "PARTS", "run"]

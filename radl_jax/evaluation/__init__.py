@@ -1,7 +1,0 @@
-"""Running methods over protocols, and reporting what they did. All of it runs on the host."""
-
-from radl_jax.evaluation.journal import FILES
-from radl_jax.evaluation.planning import Experiment, Options
-from radl_jax.evaluation.runner import run
-
-__all__ = ["FILES", "Experiment", "Options", "run"]
