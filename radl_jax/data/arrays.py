@@ -6,12 +6,28 @@ from pathlib import Path
 
 import numpy as np
 
-from radl_jax.data import array_labels, layouts, unpacking
-from radl_jax.data.array_formats import catalogue
-from radl_jax.data.array_labels import ROLES, Grid
 from radl_jax.data.images import PathLike
-from radl_jax.data.layouts import Layout
-from radl_jax.data.variables import UNREAD, Variable, Variables, leaves, listing, opened, size
+from radl_jax.data.packing import layouts, unpacking
+from radl_jax.data.packing.formats import catalogue
+from radl_jax.data.packing.labels import (
+    ROLES,
+    Grid,
+    find_labels,
+    label_table,
+    named_like_labels,
+    narrowed,
+    shows_lines,
+)
+from radl_jax.data.packing.layouts import Layout
+from radl_jax.data.packing.variables import (
+    UNREAD,
+    Variable,
+    Variables,
+    leaves,
+    listing,
+    opened,
+    size,
+)
 from radl_jax.faces import Size, check_size
 
 MAX_ARRAY_BYTES = 4 * 2**30
@@ -104,13 +120,13 @@ def _lone_probe(name: str, variables: Variables) -> bool:
     vector = variables[name]
     if vector.kind != "numbers" or len(vector.shape) != 1 or re.search(_NO_PROBE, name, re.I):
         return False
-    if array_labels.shows_lines(vector):
+    if shows_lines(vector):
         return True
     if not any(size(vector) in other.shape for other in variables.values() if other.shape[1:]):
         return False
     if name == "y":  # Labels, or the probe of y = Ax.
         return bool((vector.read() % 1).any())
-    called = re.search(ROLES["probes"], name, re.I) and not array_labels.named_like_labels(name)
+    called = re.search(ROLES["probes"], name, re.I) and not named_like_labels(name)
     return bool(called) and len(np.unique(vector.read())) > 16
 
 
@@ -118,11 +134,11 @@ def _candidates(variables: Variables, role: str | None, least: int) -> list[str]
     """The variables that may hold the samples for a role, of `least` values or more."""
     names = [name for name, variable in variables.items() if _may_be_samples(variable, least)]
     if len(names) > 1:
-        names = [n for n in names if not array_labels.label_table(n, variables[n])] or names
+        names = [n for n in names if not label_table(n, variables[n])] or names
     lacking = role == "probes" and not any(re.search(ROLES[role], name, re.I) for name in names)
     if lacking and (lone := [name for name in variables if _lone_probe(name, variables)]):
         names = lone + [name for name in names if not re.search(ROLES["gallery"], name, re.I)]
-    names = array_labels.narrowed(names, ROLES.get(role or ""))
+    names = narrowed(names, ROLES.get(role or ""))
     # What is too large to read is passed over, if only the other is named like images.
     called = [name for name in names if re.search(_IMAGE_NAMES, name, re.I)]
     return (
@@ -175,7 +191,7 @@ def _labelled(
 ) -> dict[Layout, list[str] | None]:
     """The layouts that the labels allow, with the names under each."""
     grids = [_grid(variables[name], layout.axes) for layout in found]
-    names = array_labels.find_labels(variables, name, wish, grids, first=int(matlab))
+    names = find_labels(variables, name, wish, grids, first=int(matlab))
     ways = dict(zip(found, names, strict=True))
     return {layout: names for layout, names in ways.items() if len(names or ()) > 1} or ways
 

@@ -13,7 +13,7 @@ from typing import IO, Any
 import numpy as np
 
 from radl_jax.data.images import why_unreadable
-from radl_jax.data.variables import Variable, Variables, cell, damage_as, foreign, stored
+from radl_jax.data.packing.variables import Variable, Variables, cell, damage_as, foreign, stored
 
 _PICKLED = "holds pickled objects, which are unsafe to load: save plain arrays"
 _OBJECT = (

@@ -8,8 +8,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from radl_jax.data.folders import person_name
-from radl_jax.data.layouts import find_layouts
-from radl_jax.data.variables import UNREAD, Variable, Variables, leaves, size
+from radl_jax.data.packing.layouts import find_layouts
+from radl_jax.data.packing.variables import UNREAD, Variable, Variables, leaves, size
 
 Order = Literal["C", "F"]
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from radl_jax.data import evidence
 from radl_jax.data.images import grey_levels, resize_images
-from radl_jax.data.layouts import Layout, arranged, grey, sample, split_shape
+from radl_jax.data.packing import evidence
+from radl_jax.data.packing.layouts import Layout, arranged, grey, sample, split_shape
 from radl_jax.faces import Size
 
 _WILD = 1e5  # Beside a pixel this many times the usual, float32 loses the face.

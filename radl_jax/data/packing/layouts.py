@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from radl_jax.data import evidence
+from radl_jax.data.packing import evidence
 from radl_jax.faces import Size
 
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
