@@ -10,7 +10,6 @@ from jax.typing import ArrayLike
 
 import radl_jax.mec
 from radl_jax import features, sharding
-from radl_jax.decisions import lead
 from radl_jax.faces import Faces
 from radl_jax.methods.interface import Learned, Method, Prediction, reading
 from radl_jax.methods.radl import coded
@@ -54,12 +53,6 @@ def _enrol(gallery: Faces, learned: Learned, settings: Settings) -> _Enrolled:
     return radl_jax.mec.prepare(gallery.samples), jnp.asarray(gallery.labels)
 
 
-def _predicted(found: radl_jax.mec.Classification, labels: Array) -> Prediction:
-    """The score is the lead in the code's shares, in units of its noise: 1/√(the visible share)."""
-    shares = jax.ops.segment_sum(found.code, labels, len(found.class_residuals))
-    return coded(found, labels)._replace(score=lead(-shares) * jnp.sqrt(jnp.mean(~found.support)))
-
-
 @reading("cut", "max_rounds", *_SUPPORT)
 def _classify(model: _Enrolled, image: Array, settings: Settings) -> Prediction:
     found = radl_jax.mec.classify(
@@ -69,7 +62,8 @@ def _classify(model: _Enrolled, image: Array, settings: Settings) -> Prediction:
         cut=radl_jax.mec.CUTS[settings.cut],
         **settings.numbers("max_rounds", *_SUPPORT),
     )
-    return _predicted(found, model[1])._replace(occlusion=found.support)
+    # A coefficient's noise falls with the root of the pixels that it was fitted on.
+    return coded(found, model[1], found.support, noise=jnp.mean(~found.support) ** -0.5)
 
 
 @reading("cut", "max_rounds", *_SUPPORT)
@@ -99,7 +93,7 @@ def _classify_whole(model: _Enrolled, image: Array, settings: Settings) -> Predi
     found = radl_jax.mec.classify(
         image, *model, num_classes=settings.num_classes, cut=_no_cut, max_rounds=1
     )
-    return _predicted(found, model[1])
+    return coded(found, model[1])
 
 
 mec = Method(describe=resized, enrol=_enrol, classify=_classify, rounds=_rounds).having(

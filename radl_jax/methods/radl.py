@@ -12,12 +12,15 @@ from jax import Array
 
 import radl_jax.radl
 from radl_jax import decisions, residuals, sharding
+from radl_jax.arrays import dot, sqrt, unit
 from radl_jax.faces import External, Faces
 from radl_jax.features import resize
 from radl_jax.methods.interface import Learned, Method, Prediction, feature_maps, reading
 from radl_jax.methods.settings import Parameter, Settings
 from radl_jax.residuals import Residual
 from radl_jax.solvers import Dictionary
+
+_LEAST_NOISE = 0.01  # of a unit probe: a closer fit than any two photographs give proves no more
 
 
 class Coder(NamedTuple):
@@ -70,11 +73,17 @@ def enrol(
     )
 
 
-def coded(found: Any, labels: Array, occlusion: Array | None = None) -> Prediction:
-    """The prediction that a `code` and its `class_residuals` give, scored by the winner's lead."""
+def coded(
+    found: Any, labels: Array, occlusion: Array | None = None, *, noise: Array | float = 1.0
+) -> Prediction:
+    """The prediction that a `code` and its `class_residuals` give.
+
+    The score is the `lead` of the largest class's share of the code, in units of `noise`.
+    """
     costs = found.class_residuals
+    shares = jax.ops.segment_sum(found.code[: len(labels)], labels, len(costs))
     answer = jnp.where(decisions.coded_label(costs, found.code, labels) < 0, jnp.nan, costs)
-    return Prediction(answer, decisions.lead(costs), found.converged, occlusion)
+    return Prediction(answer, decisions.lead(-shares) / noise, found.converged, occlusion)
 
 
 def distrust(weights: Array, probe: Array) -> Array | None:
@@ -94,7 +103,10 @@ def classify(model: Coder, probe: Array, settings: Settings, **options: Any) -> 
         **settings.numbers("lam", "tau", "max_rounds") | options,
     )
     robust = options.get("residual") is not residuals.squared
-    return coded(found, model.labels, distrust(found.weights, probe) if robust else None)
+    error = unit(probe.ravel()) - dot(found.code, model.dictionary.atoms)
+    noise = sqrt(jnp.sum(found.weights * error**2)) + _LEAST_NOISE
+    occlusion = distrust(found.weights, probe) if robust else None
+    return coded(found, model.labels, occlusion, noise=noise)
 
 
 @reading("lam", "tau", "max_rounds")
