@@ -16,6 +16,7 @@ from radl_jax.faces import Faces
 # Of the usual distance between a face and the nearest other person's. Under the same light or
 # disguise, at most 1% of other people's faces come closer on AR, Yale B and ORL.
 _CLOSE = 0.75
+_ODD = 1.25  # times as far from other people as a person's plainest image: nearly any disguise is
 _COMPARED = 256  # images of the gallery that stand for the rest
 
 
@@ -53,8 +54,8 @@ def _some(rows: np.ndarray) -> np.ndarray:
 def balance(gallery: Faces) -> tuple[np.ndarray, Surplus | None]:
     """Which images make up the balanced gallery, and the others, if there are any.
 
-    A person keeps the images that are taken most like those of the people who have no more than
-    their share: each of those votes for the nearest.
+    A person keeps the images that were enrolled first, but passes over those that were taken like
+    none of the people's who have no more than their share.
     """
     labels = np.asarray(gallery.labels)
     counts, kept = np.bincount(labels), np.ones(len(labels), bool)
@@ -62,12 +63,12 @@ def balance(gallery: Faces) -> tuple[np.ndarray, Surplus | None]:
     if counts.max() == share:
         return kept, None
     looks = appearance(np.asarray(gallery.samples))
-    voters = looks[_some(np.flatnonzero(counts[labels] <= share))]
+    modest = looks[_some(np.flatnonzero(counts[labels] <= share))]
     for person in np.flatnonzero(counts > share):
         own = np.flatnonzero(labels == person)
-        apart = _distances(voters, looks[own])
-        votes = np.bincount(apart.argmin(axis=1), minlength=len(own))
-        kept[own[np.lexsort((apart.mean(axis=0), -votes))[share:]]] = False
+        apart = _distances(modest, looks[own]).min(axis=0)
+        oddness = np.maximum(apart, _ODD * apart.min())
+        kept[own[np.argsort(oddness, kind="stable")[share:]]] = False
     rows = _some(np.flatnonzero(kept))
     others = labels[rows, None] != labels[kept]
     usual = np.median(np.where(others, _distances(looks[rows], looks[kept]), np.inf).min(axis=1))
