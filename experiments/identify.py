@@ -6,11 +6,13 @@ It writes predictions.csv, results.json and report.html. The gallery, the probes
 faces may each be a MATLAB or .npz file instead.
 """
 
+import re
 import sys
 from typing import Any
 
 from experiments import common
 from radl_jax import methods
+from radl_jax.data import layouts
 from radl_jax.recogniser import job
 
 
@@ -24,6 +26,12 @@ def _by_role(parser: common.Parser) -> common.Parser:
         return {common.one_of(job.ROLES)(role): parser(value) for role, _, value in pairs}
 
     return parse
+
+
+def _names_from(text: str) -> layouts.NamesFrom:
+    value = int(text) if re.fullmatch(r"-?\d+", text) else text
+    layouts.check_names_from(value)
+    return value
 
 
 FLAGS = common.new_flags()
@@ -52,6 +60,13 @@ def _define_flags() -> None:
         define(name, _by_role(parser), f"{text} in all array files, or gallery:A,probes:B.")
     for name, (parser, text) in common.SETTINGS.items():
         define(name, parser, f"{text}; by default the method's own.")
+    define(
+        "names_from",
+        _by_role(_names_from),
+        "Where people's names stand: a level of folders (1 is the top, -1 holds the image), file "
+        "(ann in ann_1.jpg), stem (the whole file name) or a pattern such as *_{name}. One value "
+        "for all folders, or gallery:A,probes:B.",
+    )
     names = ", ".join(methods.NAMES)
     define("method", str, f"By default unified. One of {names}, or your own module:attribute.")
     roles = common.list_of(common.one_of(job.ROLES))

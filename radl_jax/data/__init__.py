@@ -10,8 +10,9 @@ from radl_jax.data.databases.crossing import external_from, read_database
 from radl_jax.data.databases.multi_pie import multi_pie, read_multi_pie
 from radl_jax.data.databases.yaleb import read_yaleb, yaleb_lighting, yaleb_occlusion, yaleb_subset
 from radl_jax.data.eyes import match_eyes, match_faces, read_eyes
-from radl_jax.data.folders import list_images, list_people
+from radl_jax.data.folders import list_images
 from radl_jax.data.images import MAX_PIXELS, read_image, resize_images
+from radl_jax.data.layouts import list_people, list_truths
 from radl_jax.data.rendering.collections import (
     render_ar,
     render_cas_peal,
@@ -39,6 +40,7 @@ __all__ = [
     "is_array_file",
     "list_images",
     "list_people",
+    "list_truths",
     "match_eyes",
     "match_faces",
     "multi_pie",

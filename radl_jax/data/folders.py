@@ -1,4 +1,4 @@
-"""Finding the images, and the people, in a user's folders."""
+"""Finding the images in a user's folders."""
 
 import re
 import unicodedata
@@ -79,27 +79,15 @@ def person_name(text: str) -> str:
     return unicodedata.normalize("NFC", text)
 
 
-def list_people(folder: PathLike) -> list[tuple[str, Path]]:
-    """Each image under a folder with its person's name.
-
-    An image in a subfolder, at any depth, takes the name of that subfolder. An image directly in
-    the folder takes its own name, less the extension. A subfolder without an image is refused,
-    since its person would be missing in silence.
-    """
-    images = list_images(folder)
-    pictured = {path.relative_to(folder).parts[:1] for path in images}
-    for path in sorted(Path(folder).glob("*/")):
-        if path.is_dir() and not _hidden(path) and (path.name,) not in pictured:
+def check_pictured(folder: Path, images: list[Path], level: int) -> None:
+    """Refuses a folder at this level, where each is a person's, that holds none of the images."""
+    pictured = {path.relative_to(folder).parts[:level] for path in images}
+    for path in sorted(folder.glob("*/" * level)):
+        parts = path.relative_to(folder).parts
+        if path.is_dir() and not any(map(_hidden, map(Path, parts))) and parts not in pictured:
             files = list(walk(path))
             cause = f"holds no image in a supported format ({summary(files)})"
             raise ValueError(
                 f"{path} {cause if files else 'is empty'}: add that person's images, or remove "
                 "the folder"
             )
-    people = []
-    for path in images:
-        first, *rest = path.relative_to(folder).parts or (path.name,)
-        people.append(
-            (person_name(path.stem if not rest and named_like_image(path) else first), path)
-        )
-    return people

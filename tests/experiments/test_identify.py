@@ -110,7 +110,8 @@ def test_every_form_of_a_face_gets_its_name(crowd):
             Path(folder, clutter).write_text("not an image")
     for gallery in ("gallery", "flat"):
         summary, rows = run(f"--gallery={gallery}", "--probes=messy", QUICK)
-        assert summary["correct"] == summary["probes"] == 6 * len(FORMS)
+        assert summary["probes"] == 6 * len(FORMS)
+        assert all(row["label"] == row["truth"] is not None for row in rows.values())
         assert {row["status"] for row in rows.values()} == {"ok"}
 
 
@@ -224,13 +225,91 @@ def test_array_files(crowd):
     assert [row["label"] + row["truth"] for row in rows.values()][:2] == ["61", "52"]
 
 
+def test_a_bad_image_in_an_array_file_is_left_out(crowd, capsys):
+    faces = crowd.gallery.samples.astype(float)
+    faces[1], faces[4, 5, 5] = 0, np.nan
+    np.savez("a.npz", images=faces, names=[*NAMES[:4], NAMES[0], NAMES[5]])
+    external = np.concatenate([faces[1:2], crowd.external.probes.samples])
+    np.savez("b.npz", images=external, labels=[0, *crowd.external.probes.labels])
+    flags = "--gallery=a.npz", "--external=b.npz", "--probes=probes", "--save_model=m"
+    summary, rows = run(*flags, QUICK.replace("nearest", "counting"))
+    said = capsys.readouterr().err
+    assert "image 2 of a.npz is blank" in said and "image 1 of b.npz is blank" in said
+    assert "So were 1 more: a.npz#5. That leaves no image of =1+1." in said
+    assert (summary["correct"], summary["with_truth"], rows["=1+1/2.png"]["truth"]) == (4, 4, None)
+    np.savez("a.npz", images=0 * faces, names=NAMES)
+    assert "no sound image" in refusal("--gallery=a.npz", "--probes=probes", QUICK)
+
+
+def test_names_from_files_serve_the_probes_too(crowd):
+    for who, face in enumerate(crowd.gallery.samples):
+        for shot, folder in enumerate(("flat", "flat", "loose"), 1):
+            save(face - shot * (face // 20), f"{folder}/s{who}_{shot}.png")
+    flags = "--gallery=flat", "--probes=loose", QUICK
+    assert "pass --names_from=gallery:file for s0, s1, s2, ..., or" in refusal(*flags)
+    for value in ("file", "gallery:file", "{name}_*"):
+        summary, rows = run(*flags, f"--names_from={value}")
+        assert (summary["correct"], rows["s4_3.png"]["label"]) == (6, "s4")
+    message = refusal(*flags, "--external=flat", "--names_from=gallery:file")
+    assert "--names_from=gallery:file,external:file" in message
+
+
+def test_labels_match_in_any_spelling(crowd):
+    np.savez("a.npz", images=crowd.gallery.samples // 2, names=["<B>X ", "x", "ZOE\u0308", *"人y7"])
+    _, rows = run("--gallery=gallery", "--probes=a.npz", QUICK)
+    assert [row["truth"] for row in rows.values()] == ["<b>x", None, "Zoë", "人", None, "007"]
+
+
+def test_gallery_images_count_towards_no_accuracy(crowd, capsys):
+    save(Image.fromarray(crowd.gallery.samples[2]).resize((320, 440)), "gallery/Zoë/large.png")
+    main("--gallery=gallery", "--save_model=m", QUICK)
+    shutil.copy("gallery/Zoë/large.png", "probes/Zoë")
+    save(Image.open("gallery/007/1.png").convert("RGB"), "probes/Zoë/misfiled.bmp")
+    for source in ("--gallery=gallery", "--model=m"):
+        summary, rows = run(source, "--probes=probes", QUICK)
+        assert {f for f in rows if rows[f]["in_gallery"]} == {"Zoë/large.png", "Zoë/misfiled.bmp"}
+        assert (summary["correct"], summary["with_truth"], summary["in_gallery"]) == (6, 6, 2)
+        capsys.readouterr()
+        assert run(source, "--probes=gallery", QUICK)[0]["accuracy"] is None
+        assert "%" not in capsys.readouterr().out
+
+
+def test_integer_names_stay_integers(crowd):
+    method = QUICK.partition("=")[2]
+    recogniser.save(recogniser.fit(crowd.gallery.samples[:3], [0, 1, 7], method=method), "m")
+    for name, face in zip(("007", "12"), crowd.gallery.samples[2:], strict=False):
+        save(face - face // 10, f"later/{name}/1.png")
+    save(crowd.gallery.samples[0] - 1, "numbers/00/1.png")
+    _, rows = run("--model=m", "--gallery=later", "--probes=numbers", "--save_model=m", QUICK)
+    assert recogniser.load("m", method=method).names == (0, 1, 7, 12)
+    assert rows["00/1.png"]["label"] == rows["00/1.png"]["truth"] == "0"
+
+
+def test_each_face_of_a_photograph_gets_a_row(crowd, capsys):
+    pair = np.hstack(crowd.gallery.samples[[5, 2]])
+    for file in ("pair", "nobody"):
+        save(pair, f"party/007/{file}.png")
+    rows = ["pair.png,7.5,16.2,23.5,16.2", "nobody.png,7,16,,", "pair.png,39.5,16.2,55.5,16.2"]
+    Path("eyes.csv").write_text("\n".join(["file,x1,y1,x2,y2", *rows]))
+    run("--gallery=gallery", "--probes=party", "--eyes=eyes.csv", "--cropped=gallery", QUICK)
+    table = csv.DictReader(Path("out/predictions.csv").read_text("utf-8-sig").splitlines())
+    assert [(row["file"], row["face"], row["label"], row["truth"]) for row in table] == [
+        ("007/nobody.png", "", "", "007"),
+        ("007/pair.png", "1", "007", ""),
+        ("007/pair.png", "2", "Zoë", ""),
+    ]
+    assert "pair.png, face 2: Zoë" in capsys.readouterr().out
+    message = refusal("--gallery=party", "--eyes=eyes.csv", "--save_model=m", QUICK)
+    assert message.startswith("party/007/pair.png has 2 rows")
+
+
 def _photographs(crowd):
     """Each face in two larger pictures, at other places, and the table of their eyes."""
     lines = ["\ufeffFile;X1;Y1;X2;Y2", ";;;;"]
     for index, (name, face) in enumerate(zip(NAMES, crowd.gallery.samples, strict=True)):
         for folder, (x, y) in {"posed": (5 * index, 9), "snapped": (60 - 7 * index, 21)}.items():
             picture = Image.new("L", (100, 70), 40 * index)
-            picture.paste(Image.fromarray(face), (x, y))
+            picture.paste(Image.fromarray(face - face // 20 * (folder != "posed")), (x, y))
             save(picture, f"{folder}/{name}/1.png")
             lines.append(f"{folder}\\{name}\\1.png;{x + 7},5;{y + 16},2;{x + 23},5;{y + 16},2")
     Path("eyes.csv").write_text("\r\n".join(lines), encoding="utf-8")
@@ -245,6 +324,14 @@ def test_eyes_align_photographs_and_the_model_remembers(crowd):
     assert run("--model=m", *eyes)[1] == rows
     assert "needs --eyes" in refusal("--model=m", "--probes=snapped", QUICK)
     assert run("--model=m", "--probes=probes", "--cropped=probes", QUICK)[0]["accuracy"] == 100
+
+
+def test_photographs_without_eyes_are_warned_of(capsys):
+    for who, scene in enumerate(np.random.default_rng(0).integers(0, 255, (8, 44, 32), np.uint8)):
+        save(scene, f"scenes/{who}.png")
+    main("--gallery=scenes", "--save_model=m", QUICK)
+    run("--model=m", "--probes=probes", QUICK)
+    assert capsys.readouterr().err.count("seem not to be aligned: crop") == 2
 
 
 def test_a_cropped_gallery_must_be_declared(crowd):
@@ -264,7 +351,9 @@ def test_a_cropped_gallery_must_be_declared(crowd):
         ("+ --gallery=absent", "--gallery absent does not exist"),
         ("+ --probes=empty", "empty holds no images"),
         ("+ --gallery=empty", "empty holds no images"),
-        ("+ --gallery=wrapped", "pass --gallery=wrapped/inner"),
+        ("+ --gallery=wrapped", "pass --names_from=gallery:2 for 007, "),
+        ("+ --names_from=0", "--names_from"),
+        ("+ --names_from=external:2", "--names_from is for folders of images"),
         ("+ --external=probes", "--external probes shows no variation"),
         ("+ --method=typo", "--method: unknown method 'typo'"),
         ("+ --method=esrc", "needs --external"),

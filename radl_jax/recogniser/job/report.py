@@ -53,7 +53,7 @@ def render(model: Model, record: Row, selection: Selection) -> str:
 
     @functools.cache
     def portrait(name: str) -> str:
-        first = np.argmax(model.gallery.labels == model.names.index(name))
+        first = np.argmax(model.gallery.labels == [*map(str, model.names)].index(name))
         return picture(pages.stretched(model.gallery.samples[first]))
 
     def card(row: Row, image: np.ndarray, occlusion: np.ndarray | None) -> Row:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from radl_jax import data, methods, output
+from radl_jax.data.layouts import NamesFrom
 from radl_jax.recogniser import inputs
 from radl_jax.recogniser.enrolment import DEFAULT_METHOD
 
@@ -21,6 +22,7 @@ class Request(NamedTuple):
         packing: Options of `data.read_arrays`, each with its value for some of the roles.
         settings: The method's settings that were given.
         flags: The record for `results.json`.
+        names_from: Where people's names stand in the folders, for some of the roles.
     """
 
     paths: Mapping[str, Path]
@@ -31,6 +33,7 @@ class Request(NamedTuple):
     model: Path | None = None
     save_model: Path | None = None
     eyes: Path | None = None
+    names_from: Mapping[str, NamesFrom] | None = None
     cropped: tuple[str, ...] = ()
     threshold: float | None = None
     out_dir: Path | None = None
@@ -51,6 +54,9 @@ def check(request: Request) -> Path | None:
     for flag, values in request.packing.items():
         if not any(data.is_array_file(paths[role]) for role in values if role in paths):
             raise ValueError(f"--{flag} is for MATLAB and .npz files, and applies to none here")
+    trees = [role for role, path in paths.items() if not data.is_array_file(path)]
+    if request.names_from and not request.names_from.keys() & trees:
+        raise ValueError("--names_from is for folders of images, and applies to none here")
     _check_method(request)
     folder = None
     if "probes" in paths:

@@ -1,6 +1,7 @@
 """Running the job: get a model, stream the probes through it, and write the outputs together."""
 
 import dataclasses
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -11,9 +12,11 @@ import tqdm
 
 from radl_jax import methods, output
 from radl_jax.apps.reporting.timing import Stopwatch
+from radl_jax.output import Row
 from radl_jax.recogniser import prediction, storage
 from radl_jax.recogniser.enrolment import DEFAULT_METHOD, enrol, fit
-from radl_jax.recogniser.job import report, sources, tables
+from radl_jax.recogniser.inputs import Name
+from radl_jax.recogniser.job import reading, report, sources, tables
 from radl_jax.recogniser.job.request import FILES, PREDICTIONS, REPORT, RESULTS, Request, check
 from radl_jax.recogniser.job.sources import Entry
 from radl_jax.recogniser.model import Model
@@ -36,9 +39,11 @@ def _run(request: Request, folder: Path | None) -> None:
     enrolling = Stopwatch()
     with enrolling.timing():
         saved = _saved_model(request)
-        roles = sources.listed(request, aligned=bool(request.eyes or (saved and saved.aligned)))
+        known = [str(name) for name in saved.names] if saved else []
+        roles = sources.listed(request, known, bool(request.eyes or (saved and saved.aligned)))
         model, notes = _model(request, saved, roles)
     notes += tables.shared_images(model) if "gallery" in roles else []
+    notes += tables.unaligned(model)
     print(tables.about(model))
     for note in notes:
         print(f"warning: {note}", file=sys.stderr)
@@ -62,7 +67,17 @@ def _saved_model(request: Request) -> Model | None:
             f"--model {request.model} was made without --eyes; if its faces were cropped like "
             "AR's, pass --cropped=gallery"
         )
-    return dataclasses.replace(model, names=tuple(map(str, model.names)))  # as folders name people
+    return model
+
+
+def _typed(names: list[str], saved: Model) -> list[Name]:
+    """Names from files, which are text, as integers where the model has those."""
+    own = {str(name): name for name in saved.names}
+    numbered = all(isinstance(name, int) for name in saved.names)
+    return [
+        own.get(name, int(name) if numbered and re.fullmatch("0|-?[1-9][0-9]*", name) else name)
+        for name in names
+    ]
 
 
 def _model(
@@ -71,17 +86,17 @@ def _model(
     """The model to identify with, and any warnings about what went into it."""
     if saved and "gallery" not in roles:
         return saved, []
-    images, names, notes = sources.read_people(
+    images, names, notes = reading.read_people(
         _progress(roles["gallery"], "gallery"), saved.shape if saved else None
     )
     if saved:
-        return enrol(saved, images, names), notes
+        return enrol(saved, images, _typed(names, saved)), notes
     method, external = request.method or DEFAULT_METHOD, None
     if "external" in roles and methods.find(method).learn is None:
         notes.append(f"--external was not used, since {method} learns nothing from it.")
     elif "external" in roles:
         height, width = images[0].shape
-        others = sources.read_people(_progress(roles["external"], "external"), (height, width))
+        others = reading.read_people(_progress(roles["external"], "external"), (height, width))
         external, notes = (others.images, others.names), notes + others.notes
     aligned = any(entry.aligning for entry in roles["gallery"])
     settings = {**request.settings, "seed": request.seed}
@@ -90,14 +105,17 @@ def _model(
 
 def _matches(
     model: Model, entries: Iterable[Entry], threshold: float | None
-) -> Iterator[tuple[Entry, np.ndarray | None, Match]]:
-    """Each probe with its image, if it has a sound one, and its answer."""
+) -> Iterator[tuple[Row, np.ndarray | None, Match]]:
+    """Each probe's row, with its image, if it has a sound one, and its answer."""
+    enrolled, names = reading.marks(np.asarray(model.gallery.samples)), set(map(str, model.names))
     for chunk in methods.chunks(entries):
-        images, reasons = {}, {}
+        images, reasons, copies = {}, {}, {}
         for index, entry in enumerate(chunk):
             try:
-                images[index], own = sources.read(entry, model.shape)
-                reasons[index] = sources.stretch(own, model.shape)
+                face = reading.crop(entry, model.shape)
+                images[index] = reading.sound(entry, face, model.shape)
+                reasons[index] = reading.stretch(face.shape, model.shape)
+                copies[index] = enrolled & reading.marks(reading.as_enrolled(face, images[index]))
             except ValueError as error:
                 reasons[index] = str(error).removeprefix(entry.where).strip()
         found = iter(prediction.predict(model, images.values(), threshold=threshold, maps=True))
@@ -107,7 +125,9 @@ def _matches(
                 match = Match(status="invalid", reason=f"the image {reason}")
             elif reason and match.status == "ok":
                 match = match._replace(status="stretched", reason=f"the image {reason}")
-            yield entry, images.get(index), match
+            truth = entry.person if entry.person in names else None  # All of theirs may be blank.
+            row = tables.row(entry._replace(person=truth), match, bool(copies.get(index)))
+            yield row, images.get(index), match
 
 
 def _identify(
@@ -118,12 +138,12 @@ def _identify(
     folder: Path,
     enrolling: Stopwatch,
 ) -> None:
-    rows, shown, names = [], report.Selection(), set(map(str, model.names))
+    rows, shown = [], report.Selection()
     naming = Stopwatch()
     with naming.timing():
-        for entry, image, match in _matches(model, _progress(probes, "probes"), request.threshold):
-            rows.append(tables.row(entry.file, entry.person(names), match))
-            shown.offer(rows[-1], image, match.occlusion)
+        for row, image, match in _matches(model, _progress(probes, "probes"), request.threshold):
+            rows.append(row)
+            shown.offer(row, image, match.occlusion)
     summary = tables.summary(model, rows, naming.running)
     record: dict[str, Any] = {
         "flags": request.flags,

@@ -5,19 +5,24 @@ import collections
 from radl_jax import output
 from radl_jax.faces import fingerprints
 from radl_jax.output import Row
+from radl_jax.recogniser import framing
+from radl_jax.recogniser.job.sources import Entry
 from radl_jax.recogniser.model import Model
 from radl_jax.recogniser.prediction import RUNNERS_UP, Match
 
 _RUNNERS_UP = [f"runner_up_{place + 1}" for place in range(RUNNERS_UP)]
-_COLUMNS = ("file", "label", "score", *_RUNNERS_UP, "occluded", "status", "reason", "truth")
+_ANSWER = ("label", "score", *_RUNNERS_UP, "occluded", "status", "reason")
+_COLUMNS = ("file", *_ANSWER, "truth", "in_gallery", "face")
 _EXCERPT = 10
 
 
-def row(file: str, truth: str | None, match: Match) -> Row:
-    """One probe's line. `truth` is the enrolled person whom its folder or its label names."""
-    fields = match._asdict() | dict(zip(_RUNNERS_UP, match.runners_up, strict=False))
+def row(entry: Entry, match: Match, in_gallery: bool) -> Row:
+    """One probe's line, with names as text."""
+    fields = match._asdict() | dict(zip(_RUNNERS_UP, map(str, match.runners_up), strict=False))
+    label = None if match.label is None else str(match.label)
     occluded = None if match.occluded is None else round(match.occluded, 3)
-    fields |= {"file": file, "truth": truth, "occluded": occluded}
+    fields |= {"file": entry.file, "face": entry.face, "truth": entry.person, "label": label}
+    fields |= {"occluded": occluded, "in_gallery": in_gallery or None}
     return {column: fields.get(column) for column in _COLUMNS}
 
 
@@ -27,15 +32,17 @@ def as_csv(rows: list[Row]) -> str:
 
 
 def summary(model: Model, rows: list[Row], seconds: float) -> Row:
-    """The run's row in `results.json`. A probe that got no name counts against the accuracy."""
+    """The run's row in `results.json`. Gallery images among the probes are in no share."""
     statuses = collections.Counter(row["status"] for row in rows)
-    hits = [row["label"] == row["truth"] for row in rows if row["truth"] is not None]
+    fresh = [row for row in rows if not row["in_gallery"]]
+    hits = [row["label"] == row["truth"] for row in fresh if row["truth"] is not None]
     return {
         "method": model.method,
         "accuracy": 100 * sum(hits) / len(hits) if hits else None,
         "correct": sum(hits),
         "with_truth": len(hits),
         "probes": len(rows),
+        "in_gallery": len(rows) - len(fresh),
         "named": sum(row["label"] is not None for row in rows),
         **{
             status: statuses[status]
@@ -74,11 +81,23 @@ def shared_images(model: Model) -> list[str]:
     ]
 
 
+def unaligned(model: Model) -> list[str]:
+    """A warning, if the gallery looks like whole photographs, on which every method fails."""
+    if model.aligned or not framing.seems_unaligned(model.gallery):
+        return []
+    return [
+        "The faces seem not to be aligned: crop them alike, from the brow to the chin, or give the "
+        "eyes' positions with --eyes."
+    ]
+
+
 def sentences(summary: Row) -> list[str]:
     """The summary in words."""
     kinds = ("named", "unknown", "invalid", "unconverged", "stretched")
     counts = ", ".join(f"{summary[kind]:,} {kind}" for kind in kinds if summary[kind])
     lines = [f"{_counted(summary['probes'], 'probe')}: {counts}."]
+    if copies := summary["in_gallery"]:
+        lines.append(f"No accuracy counts the {_counted(copies, 'probe')} that the gallery holds.")
     if summary["with_truth"]:
         lines.append(
             f"Accuracy: {summary['accuracy']:.2f}% ({summary['correct']:,} of the "
@@ -93,7 +112,8 @@ def excerpt(rows: list[Row]) -> list[str]:
     lines = []
     for row in rows if len(rows) <= _EXCERPT else flagged[:_EXCERPT]:
         score = "" if row["score"] is None else f" (score {row['score']:.3f})"
-        line = f"  {row['file']}: {row['label'] or row['status']}{score}"
+        face = f", face {row['face']}" if row["face"] else ""
+        line = f"  {row['file']}{face}: {row['label'] or row['status']}{score}"
         line += f": {row['reason']}" if row["reason"] else ""
         lines.append("".join(letter if letter.isprintable() else "?" for letter in line))
     return lines
