@@ -10,6 +10,8 @@ import re
 import sys
 from typing import Any
 
+from absl import flags
+
 from experiments import common
 from radl_jax import methods
 from radl_jax.data import layouts
@@ -28,6 +30,12 @@ def _by_role(parser: common.Parser) -> common.Parser:
     return parse
 
 
+def _rate(text: str) -> float:
+    if (share := common.number(float, 0, 1)(text)) in (0, 1):
+        raise ValueError(f"expected a share above 0 and below 1, such as 0.01, got {text!r}")
+    return share
+
+
 def _names_from(text: str) -> layouts.NamesFrom:
     value = int(text) if re.fullmatch(r"-?\d+", text) else text
     layouts.check_names_from(value)
@@ -38,9 +46,9 @@ FLAGS = common.new_flags()
 _PATHS = {
     "gallery": "The people to know: a folder for each, or one image each, named after them.",
     "probes": "The faces to name: any tree of images, or one image.",
-    "external": "Other people, a folder of several images for each, to learn variation from.",
+    "external": "Other people, a folder of several images for each, to learn from.",
     "model": "A saved model to use. Any --gallery is enrolled into it.",
-    "save_model": "Where to save the model. It holds the gallery's faces.",
+    "save_model": "Where to save the model. It holds the gallery's and the external faces.",
     "eyes": "A CSV of file,x1,y1,x2,y2 by which to align uncropped photographs.",
 }
 _PACKING: dict[str, tuple[common.Parser, str]] = {
@@ -71,7 +79,11 @@ def _define_flags() -> None:
     define("method", str, f"By default unified. One of {names}, or your own module:attribute.")
     roles = common.list_of(common.one_of(job.ROLES))
     define("cropped", roles, f"Those of {', '.join(job.ROLES)} that need no --eyes.")
-    define("threshold", common.number(float, -1e9, 1e9), "A probe that scores less is unknown.")
+    define("far", _rate, "The share of strangers' probes that may get a name; by default 0.01.")
+    define("threshold", common.number(float, -1e9, 1e9), "In its place, the least score to accept.")
+    flags.DEFINE_bool("closed_set", False, "In its place, always name the nearest person.", FLAGS)
+    define("remove", str, "People to erase from --model, as in ann,bob or '\"Lee, Ann\",bob'.")
+    flags.DEFINE_bool("list", False, "Show who is enrolled, and in how many images.", FLAGS)
     common.define_cut(FLAGS)
 
 

@@ -109,7 +109,7 @@ def test_every_form_of_a_face_gets_its_name(crowd):
         for clutter in (".DS_Store", "._a.png", "__MACOSX/a.png", "notes.txt", "Thumbs.db"):
             Path(folder, clutter).write_text("not an image")
     for gallery in ("gallery", "flat"):
-        summary, rows = run(f"--gallery={gallery}", "--probes=messy", QUICK)
+        summary, rows = run(f"--gallery={gallery}", "--probes=messy", "--closed_set", QUICK)
         assert summary["probes"] == 6 * len(FORMS)
         assert all(row["label"] == row["truth"] is not None for row in rows.values())
         assert {row["status"] for row in rows.values()} == {"ok"}
@@ -160,7 +160,7 @@ def test_bad_probes_get_a_reason_and_spoil_no_other(capsys):
         row = rows.pop(file)
         assert (row["label"], row["status"]) == (None, "invalid") and reason in row["reason"]
     assert rows == clean and summary["invalid"] == 9
-    assert "15 probes: 6 named, 9 invalid." in capsys.readouterr().out
+    assert "15 probes: 6 named, 6 unverified, 9 invalid." in capsys.readouterr().out
 
 
 def test_a_bad_gallery_file_stops_the_run():
@@ -197,6 +197,67 @@ def test_a_threshold_marks_strangers():
     summary, rows = run(*BOTH, QUICK, "--threshold=0.5")
     assert (rows["007/2.png"]["label"], rows["007/2.png"]["status"]) == (None, "unknown")
     assert (summary["unknown"], summary["correct"], summary["with_truth"]) == (1, 5, 5)
+
+
+def test_rank_one_accuracy_and_the_accepted_share_are_apart(capsys):
+    Path("probes/007/2.png").rename("probes/Zoë/misfiled.png")
+    _, rows = run(*BOTH, QUICK, "--closed_set")
+    assert {row["status"] for row in rows.values()} == {"ok"}
+    scores = sorted(row["score"] for row in rows.values())
+    least = (scores[3] + scores[4]) / 2
+    rightly = sum(row["score"] > least and row["label"] == row["truth"] for row in rows.values())
+    summary, _ = run(*BOTH, QUICK, f"--threshold={least}")
+    assert (summary["correct"], summary["accepted"], summary["accepted_correct"]) == (5, 2, rightly)
+    assert (summary["threshold"], summary["far"], summary["unknown"]) == (least, None, 4)
+    said = capsys.readouterr().out
+    assert said.count("Accuracy: 83.33% (5 of the 6") == 2 and "Accepted: 33.33% (2 of 6" in said
+
+
+def test_names_are_unverified_until_there_are_people_to_calibrate_on(crowd, capsys):
+    summary, rows = run(*BOTH, QUICK)
+    assert {row["status"] for row in rows.values()} == {"unverified"}
+    assert (summary["accuracy"], summary["accepted"], summary["threshold"]) == (100, 0, None)
+    for text in (capsys.readouterr().out, Path("out/report.html").read_text(encoding="utf-8")):
+        assert "The names are unverified, and a stranger gets one too" in text
+    np.savez("others.npz", images=crowd.external.probes.samples, y=crowd.external.probes.labels)
+    save(np.random.default_rng(0).integers(0, 255, (44, 32), np.uint8), "probes/noise.png")
+    summary, rows = run(*BOTH, QUICK, "--external=others.npz", "--save_model=m")
+    assert rows.pop("noise.png")["status"] == "unknown"
+    assert {row["status"] for row in rows.values()} == {"ok"}
+    calibration = recogniser.load("m", method=QUICK.partition("=")[2]).calibration
+    assert (summary["far"], summary["threshold"]) == (0.01, calibration.threshold(0.01))
+    strict = run("--model=m", "--probes=probes", QUICK, "--far=1e-9")[0]
+    assert strict["threshold"] == calibration.threshold(1e-9) > summary["threshold"]
+
+
+def test_listing_and_removing(crowd, capsys):
+    shutil.copy("probes/Zoë/2.png", "gallery/Zoë")
+    main("--gallery=gallery", "--save_model=m", QUICK)
+
+    def listed(model):
+        capsys.readouterr()
+        before = snapshot()
+        main(f"--model={model}", "--list", QUICK)
+        assert snapshot() == before
+        return [line.strip() for line in capsys.readouterr().out.splitlines()[1:]]
+
+    assert set(listed("m")) == {f"{n}: 1 image" for n in NAMES if n != "Zoë"} | {"Zoë: 2 images"}
+    main("--model=m", "--remove=a, b", "--save_model=n", QUICK)
+    assert "Removed a, b. m still holds them." in capsys.readouterr().out
+    assert (len(listed("m")), len(listed("n"))) == (6, 5)
+    change = "--model=m", "--save_model=m", "--overwrite", QUICK
+    assert "nobody called 'eve'" in refusal("--remove=007,eve", *change)
+    main('--remove="a, b", ZOE\u0308,007,人', *change)
+    assert listed("m") == ["<b>x: 1 image", "=1+1: 1 image"]
+    assert crowd.gallery.samples[2].astype(np.float32).tobytes() not in Path("m").read_bytes()
+    assert crowd.gallery.samples[1].astype(np.float32).tobytes() in Path("m").read_bytes()
+
+
+def test_a_model_of_vectors_is_listed_but_takes_no_images(capsys):
+    recogniser.save(recogniser.fit(np.eye(3), [4, 5, 5], method="nearest"), "m")
+    main("--model=m", "--list")
+    assert "5: 2 images" in capsys.readouterr().out
+    assert "holds vectors" in refusal("--model=m", "--probes=probes")
 
 
 def test_enrolling_into_a_saved_model(capsys):
@@ -283,6 +344,8 @@ def test_integer_names_stay_integers(crowd):
     _, rows = run("--model=m", "--gallery=later", "--probes=numbers", "--save_model=m", QUICK)
     assert recogniser.load("m", method=method).names == (0, 1, 7, 12)
     assert rows["00/1.png"]["label"] == rows["00/1.png"]["truth"] == "0"
+    main("--model=m", "--remove=0,7", "--save_model=n", QUICK)
+    assert recogniser.load("n", method=method).names == (1, 12)
 
 
 def test_each_face_of_a_photograph_gets_a_row(crowd, capsys):
@@ -358,6 +421,15 @@ def test_a_cropped_gallery_must_be_declared(crowd):
         ("+ --method=typo", "--method: unknown method 'typo'"),
         ("+ --method=esrc", "needs --external"),
         ("+ --method=mec --tau=0.5", "mec has no setting `tau`"),
+        ("+ --far=0", "--far"),
+        ("+ --far=5", "--far"),
+        ("+ --far=0.01 --closed_set", "only one of --far and --closed_set"),
+        ("+ --threshold=0 --closed_set", "only one of --threshold and --closed_set"),
+        ("+ --far=0.1 --threshold=0", "only one of --far and --threshold"),
+        ("+ --remove=007 --save_model=new", "--remove needs --model and --save_model"),
+        ("--model=file --remove=007", "--remove needs --model and --save_model"),
+        ("--model=file --remove=007 --save_model=file", "pass --overwrite"),
+        ("--list", "give --gallery, or a saved --model"),
         ("+ --threshold=nan", "--threshold"),
         ("+ --image_shape=44x32", "--image_shape is for MATLAB"),
         ("+ --images_variable=test:X", "--images_variable"),
@@ -403,7 +475,7 @@ def test_an_interrupted_run_leaves_the_earlier_results(monkeypatch):
 def test_the_report_keeps_the_least_sure_of_many(crowd):
     noise = np.random.default_rng(0).integers(0, 40, (700, 44, 32), np.uint8)
     np.savez("many.npz", images=crowd.gallery.samples[np.arange(700) % 6] // 2 + noise)
-    _, rows = run("--gallery=gallery", "--probes=many.npz", QUICK)
+    _, rows = run("--gallery=gallery", "--probes=many.npz", "--closed_set", QUICK)
     page = Path("out/report.html").read_text(encoding="utf-8")
     shown = {file for file in rows if f">{file}<" in page}
     assert len(rows) == 700 and "Named (700)" in page
@@ -426,7 +498,7 @@ def test_the_orl_protocol(real_faces):
         Path("orl", role, person).mkdir(parents=True, exist_ok=True)
         shutil.copy(file, Path("orl", role, person))
     summary, _ = run(*(f"--{role}=orl/{role}" for role in ("gallery", "probes", "external")))
-    assert summary["named"] == summary["with_truth"] == 270 and summary["accuracy"] > 75
+    assert summary["with_truth"] == 270 and summary["accuracy"] > 75
 
 
 def test_no_run_changes_a_model_between_anothers_loading_and_saving(crowd, monkeypatch):

@@ -20,12 +20,13 @@ _SECTIONS = {
     "flagged": ("Flagged", 50, False),
     "wrong": ("Named otherwise than filed", 100, True),
     "unknown": ("Unknown", 100, True),
+    "unverified": ("Named, but unverified", 300, False),
     "ok": ("Named", 300, False),
 }
 
 
 def _section(row: Row) -> str:
-    if row["status"] == "ok" and row["truth"] not in (None, row["label"]):
+    if row["status"] in ("ok", "unverified") and row["truth"] not in (None, row["label"]):
         return "wrong"
     return row["status"] if row["status"] in _SECTIONS else "flagged"
 
@@ -57,11 +58,11 @@ def render(model: Model, record: Row, selection: Selection) -> str:
         return picture(pages.stretched(model.gallery.samples[first]))
 
     def card(row: Row, image: np.ndarray, occlusion: np.ndarray | None) -> Row:
-        nearest, image = row["label"] or row["runner_up_1"], pages.stretched(image)
+        image = pages.stretched(image)
         return row | {
             "probe": picture(image),
             "map": None if occlusion is None else picture(image, occlusion=occlusion),
-            "match": portrait(nearest),
+            "match": portrait(tables.nearest(row)),
         }
 
     sections = []
@@ -81,7 +82,6 @@ def render(model: Model, record: Row, selection: Selection) -> str:
         title="Identified faces",
         notice=" ".join(record["notes"]),
         summary=[tables.about(model), *tables.sentences(record["rows"][0])],
-        open_set=record["flags"].get("threshold") is not None,
         sections=sections,
         record=output.as_json(record),
     )

@@ -22,6 +22,7 @@ class Request(NamedTuple):
         packing: Options of `data.read_arrays`, each with its value for some of the roles.
         settings: The method's settings that were given.
         flags: The record for `results.json`.
+        remove: The names of people to erase, as a line of CSV.
         names_from: Where people's names stand in the folders, for some of the roles.
     """
 
@@ -35,19 +36,40 @@ class Request(NamedTuple):
     eyes: Path | None = None
     names_from: Mapping[str, NamesFrom] | None = None
     cropped: tuple[str, ...] = ()
+    far: float | None = None
     threshold: float | None = None
+    closed_set: bool = False
+    remove: str | None = None
+    list: bool = False
     out_dir: Path | None = None
     overwrite: bool = False
     seed: int = 0
+
+    @property
+    def acceptance(self) -> dict[str, Any]:
+        """What was given of `predict`'s options for telling strangers apart."""
+        given = {
+            "far": self.far,
+            "threshold": self.threshold,
+            "closed_set": self.closed_set or None,
+        }
+        return {name: value for name, value in given.items() if value is not None}
 
 
 def check(request: Request) -> Path | None:
     """Refuses flags that do not go together. Returns the results' folder, if there are probes."""
     paths = request.paths
+    if len(request.acceptance) > 1:
+        raise ValueError(f"give only one of --{' and --'.join(request.acceptance)}")
+    if request.remove and not (request.model and request.save_model):
+        raise ValueError(
+            "--remove needs --model and --save_model: to change the model itself, give it as both, "
+            "with --overwrite"
+        )
     if "gallery" not in paths and not request.model:
         raise ValueError("give --gallery, or a saved --model")
-    if "probes" not in paths and not request.save_model:
-        raise ValueError("give --probes to identify, or --save_model to keep the model for later")
+    if "probes" not in paths and not request.save_model and not request.list:
+        raise ValueError("give --probes to identify, --save_model to keep the model, or --list")
     for flag, path in {**paths, "model": request.model, "eyes": request.eyes}.items():
         if path and not path.exists():
             raise ValueError(f"--{flag} {path} does not exist")

@@ -1,11 +1,12 @@
 """The faces behind --gallery, --probes and --external, listed before any is read."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import tqdm
 
 from radl_jax import data
 from radl_jax.data import names as spelling
@@ -35,6 +36,11 @@ class Entry(NamedTuple):
     aligning: bool = False
     eyes: Eyes | None = None
     face: int | None = None
+
+
+def progress(entries: list[Entry], role: str) -> Iterable[Entry]:
+    """The entries, with a bar on a terminal."""
+    return tqdm.tqdm(entries, desc=role, unit="face", leave=False, disable=None)
 
 
 def listed(request: Request, known: Collection[str], aligned: bool) -> dict[str, list[Entry]]:

@@ -1,0 +1,74 @@
+"""The model of a run: loaded, less those who are removed, and with the gallery enrolled."""
+
+import csv
+import re
+
+from radl_jax.data import names as spelling
+from radl_jax.recogniser import storage
+from radl_jax.recogniser.enrolment import DEFAULT_METHOD, enrol, fit
+from radl_jax.recogniser.inputs import Name
+from radl_jax.recogniser.job import reading, sources
+from radl_jax.recogniser.job.request import Request
+from radl_jax.recogniser.job.sources import Entry
+from radl_jax.recogniser.model import Model
+
+
+def saved_model(request: Request) -> Model | None:
+    """The --model, if there is one and it fits the request."""
+    if not request.model:
+        return None
+    model = storage.load(request.model, method=request.method)
+    if request.paths and len(model.shape) != 2:
+        raise ValueError(f"--model {request.model} holds vectors, not images: use it from Python")
+    if request.eyes and not model.aligned and "gallery" not in request.cropped:
+        raise ValueError(
+            f"--model {request.model} was made without --eyes; if its faces were cropped like "
+            "AR's, pass --cropped=gallery"
+        )
+    return model
+
+
+def leaving(model: Model, text: str) -> list[Name]:
+    """The enrolled and external people that --remove names, as a line of CSV or as one name."""
+    groups = [{str(n): n for n in names} for names in (model.names, model.external_names)]
+    finders = [(group, spelling.finder(group)) for group in groups]
+
+    def meant(wish: str) -> list[Name]:
+        return [group[name] for group, find in finders if (name := find(wish))]
+
+    wishes = [cell for row in csv.reader(text.splitlines(), skipinitialspace=True) for cell in row]
+    absent = [wish for wish in wishes if not meant(wish)]
+    if absent and not meant(text):
+        raise ValueError(f"--remove: the model has nobody called {absent[0]!r}: see --list")
+    return list(dict.fromkeys(n for wish in ([text] if absent else wishes) for n in meant(wish)))
+
+
+def _typed(names: list[str], saved: Model) -> list[Name]:
+    """Names from files, which are text, as integers where the model has those."""
+    own = {str(name): name for name in saved.names}
+    numbered = all(isinstance(name, int) for name in saved.names)
+    return [
+        own.get(name, int(name) if numbered and re.fullmatch("0|-?[1-9][0-9]*", name) else name)
+        for name in names
+    ]
+
+
+def enrolled(
+    request: Request, saved: Model | None, roles: dict[str, list[Entry]]
+) -> tuple[Model, list[str]]:
+    """The model to identify with, and any warnings about what went into it."""
+    if saved and "gallery" not in roles:
+        return saved, []
+    gallery = sources.progress(roles["gallery"], "gallery")
+    images, names, notes = reading.read_people(gallery, saved.shape if saved else None)
+    if saved:
+        return enrol(saved, images, _typed(names, saved)), notes
+    method, external = request.method or DEFAULT_METHOD, None
+    if "external" in roles:
+        height, width = images[0].shape
+        entries = sources.progress(roles["external"], "external")
+        others = reading.read_people(entries, (height, width))
+        external, notes = (others.images, others.names), notes + others.notes
+    aligned = any(entry.aligning for entry in roles["gallery"])
+    settings = {**request.settings, "seed": request.seed}
+    return fit(images, names, method=method, external=external, aligned=aligned, **settings), notes
