@@ -3,7 +3,7 @@
     python -m experiments.identify --gallery=people --probes=photographs --out_dir=found
 
 It writes predictions.csv, results.json and report.html. The gallery, the probes and the external
-faces may each be a MATLAB or .npz file instead.
+faces may each be a MATLAB or NumPy file instead.
 """
 
 import re

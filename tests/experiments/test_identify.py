@@ -277,7 +277,7 @@ def test_array_files(crowd):
     probes = faces.astype(float)
     probes[2, 5, 5] = np.nan
     np.savez("b.npz", images=probes)
-    assert "images_variable" in refusal("--gallery=a.mat", "--probes=b.npz", QUICK)
+    assert "--images_variable" in refusal("--gallery=a.mat", "--probes=b.npz", QUICK)
     assert "needs a label" in refusal("--gallery=b.npz", "--probes=b.npz", QUICK)
     _, rows = run("--gallery=a.mat", "--probes=b.npz", "--images_variable=gallery:A", QUICK)
     assert [rows[f"b.npz#{n + 1}"]["label"] for n in range(6)] == ["1", "2", None, "4", "5", "6"]

@@ -75,7 +75,7 @@ def check(request: Request) -> Path | None:
             raise ValueError(f"--{flag} {path} does not exist")
     for flag, values in request.packing.items():
         if not any(data.is_array_file(paths[role]) for role in values if role in paths):
-            raise ValueError(f"--{flag} is for MATLAB and .npz files, and applies to none here")
+            raise ValueError(f"--{flag} is for MATLAB and NumPy files, and applies to none here")
     trees = [role for role, path in paths.items() if not data.is_array_file(path)]
     if request.names_from and not request.names_from.keys() & trees:
         raise ValueError("--names_from is for folders of images, and applies to none here")

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import tqdm
@@ -84,20 +84,25 @@ def _entries(request: Request, role: str, enrolled: Collection[str]) -> list[Ent
 
 
 def _with_flags(message: str, request: Request, role: str) -> str:
-    """The library's advice as the flag to type, which keeps what it says of the other roles."""
+    """The library's advice as flags to type. --names_from keeps what it says of other roles."""
 
     def flag(advice: re.Match[str]) -> str:
         wishes = {**(request.names_from or {}), role: advice[1]}
         value = ",".join(f"{r}:{wish}" for r, wish in wishes.items() if r in request.paths)
         return f"--names_from='{value}'" if "{" in value else f"--names_from={value}"
 
+    message = re.sub(", or `vectors`[^.]*", "", message)  # No flag reads those.
+    message = re.sub("`(image_shape|images_variable|labels_variable)`", r"--\1", message)
     return re.sub("`names_from=(.*?)`", flag, message)
 
 
 def _array_entries(request: Request, role: str, enrolled: Collection[str]) -> list[Entry]:
     path = request.paths[role]
-    options = {name: values.get(role) for name, values in request.packing.items()}
-    images, labels = data.read_arrays(path, role=role, **options)
+    options: dict[str, Any] = {name: values.get(role) for name, values in request.packing.items()}
+    try:
+        images, labels = data.read_arrays(path, role=role, **options)
+    except ValueError as error:
+        raise ValueError(_with_flags(str(error), request, role)) from error
     if role != "probes" and not (labels and all(labels)):
         raise ValueError(f"--{role} {path} needs a label for each image: see --labels_variable")
     find = spelling.finder(enrolled)
