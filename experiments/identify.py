@@ -14,8 +14,8 @@ from absl import flags
 
 from experiments import common
 from radl_jax import methods
+from radl_jax.apps import identify
 from radl_jax.data import layouts
-from radl_jax.recogniser import job
 
 
 def _by_role(parser: common.Parser) -> common.Parser:
@@ -23,9 +23,9 @@ def _by_role(parser: common.Parser) -> common.Parser:
 
     def parse(text: str) -> dict[str, Any]:
         if ":" not in text:
-            return dict.fromkeys(job.ROLES, parser(text))
+            return dict.fromkeys(identify.ROLES, parser(text))
         pairs = (item.strip().partition(":") for item in text.split(","))
-        return {common.one_of(job.ROLES)(role): parser(value) for role, _, value in pairs}
+        return {common.one_of(identify.ROLES)(role): parser(value) for role, _, value in pairs}
 
     return parse
 
@@ -77,11 +77,12 @@ def _define_flags() -> None:
     )
     names = ", ".join(methods.NAMES)
     define("method", str, f"By default unified. One of {names}, or your own module:attribute.")
-    roles = common.list_of(common.one_of(job.ROLES))
-    define("cropped", roles, f"Those of {', '.join(job.ROLES)} that need no --eyes.")
+    roles = common.list_of(common.one_of(identify.ROLES))
+    define("cropped", roles, f"Those of {', '.join(identify.ROLES)} that need no --eyes.")
     define("far", _rate, "The share of strangers' probes that may get a name; by default 0.01.")
     define("threshold", common.number(float, -1e9, 1e9), "In its place, the least score to accept.")
     flags.DEFINE_bool("closed_set", False, "In its place, always name the nearest person.", FLAGS)
+    flags.DEFINE_bool("vectors", False, "The array files hold vectors, such as embeddings.", FLAGS)
     define("remove", str, "People to erase from --model, as in ann,bob or '\"Lee, Ann\",bob'.")
     flags.DEFINE_bool("list", False, "Show who is enrolled, and in how many images.", FLAGS)
     common.define_cut(FLAGS)
@@ -96,7 +97,7 @@ def main() -> None:
     def given(*names: str) -> dict[str, Any]:
         return {name: recorded[name] for name in names if recorded[name] is not None}
 
-    plain = given(*job.Request._field_defaults)
+    plain = given(*identify.Request._field_defaults)
     settings = given(*common.SETTINGS)
     try:
         cuts = FLAGS.method and not FLAGS.model and methods.find(FLAGS.method).defaults.cut
@@ -104,7 +105,9 @@ def main() -> None:
         raise ValueError(f"--method: {error}") from error
     if (cuts or FLAGS.cut != "auto") and (cut := common.cut(FLAGS)):
         settings["cut"] = cut
-    job.run(job.Request(given(*job.ROLES), given(*_PACKING), settings, recorded, **plain))
+    identify.run(
+        identify.Request(given(*identify.ROLES), given(*_PACKING), settings, recorded, **plain)
+    )
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from radl_jax import methods
 from radl_jax.faces import Faces
-from radl_jax.recogniser import inputs
+from radl_jax.recogniser import inputs, intake
 from radl_jax.recogniser.enrolment import DEFAULT_METHOD, outsiders, within
 
 try:
@@ -69,7 +69,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         X, y = validate_data(self, X, y, allow_nd=True)
         check_classification_targets(y)
         self.classes_, labels = np.unique(y, return_inverse=True)
-        samples, external = np.stack([*inputs.working_samples("X", self._shaped(X))]), None
+        samples, external = np.stack([*intake.working_samples("X", self._shaped(X))]), None
         inputs.check_count("`X`", len(samples))
         if self.external is not None:
             others, names = self.external
@@ -89,7 +89,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         method = methods.find(self.method)
         settings = method.defaults.replace(**self.settings_)
         trained = methods.Trained(method, settings, self.learned_, self.enrolled_)
-        chunks = methods.chunks(inputs.working_samples("X", X, self.shape_))
+        chunks = methods.chunks(intake.working_samples("X", X, self.shape_))
         costs = np.concatenate([trained.predict(np.stack(c)).class_residuals for c in chunks])
         for row in np.flatnonzero(methods.Prediction(costs).label < 0):
             raise ValueError(f"the method has no answer for X[{row}]: it or its code is blank")

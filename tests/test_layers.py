@@ -19,7 +19,7 @@ LAYERS = [
     {"recogniser"},
     {"estimator"},
     {"apps", "apps.compilation_cache", "apps.failures", "apps.reporting"},
-    {"apps.evaluation", "recogniser.job"},
+    {"apps.evaluation", "apps.identify"},
     {"apps.benchmark"},
     {"experiments"},
 ]

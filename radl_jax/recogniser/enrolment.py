@@ -8,8 +8,9 @@ import numpy as np
 
 from radl_jax import methods
 from radl_jax.faces import External, Faces, fingerprints
-from radl_jax.recogniser import inputs
-from radl_jax.recogniser.inputs import Name, Samples, Shape
+from radl_jax.recogniser import inputs, intake
+from radl_jax.recogniser.inputs import Name, Samples
+from radl_jax.recogniser.intake import Shape
 from radl_jax.recogniser.model import Model, prepare
 
 DEFAULT_METHOD = "unified"
@@ -46,7 +47,7 @@ def fit(
         raise ValueError(
             f"the method{f' {method}' * isinstance(method, str)} needs `external` faces"
         )
-    people, gallery = _labelled((), inputs.sound_samples("images", images), names)
+    people, gallery = _labelled((), intake.sound_samples("images", images), names)
     if gallery.samples.ndim == 2:
         for name in {"features", "size"} & {n for n in settings if settings[n] is not None}:
             raise ValueError(f"`{name}` describes pictures, and vectors are taken as they are")
@@ -77,7 +78,7 @@ def enrol(model: Model, images: Samples, names: Iterable[Name]) -> Model:
     >>> enrol(fit(np.eye(3)[:2], ["ann", "bob"], method="nearest"), np.eye(3)[2:], ["cy"]).names
     ('ann', 'bob', 'cy')
     """
-    people, new = _labelled(model.names, inputs.sound_samples("images", images, model.shape), names)
+    people, new = _labelled(model.names, intake.sound_samples("images", images, model.shape), names)
     gallery = Faces(*map(np.concatenate, zip(model.gallery, new, strict=True)))
     inputs.check_count("the gallery with `images`", len(gallery.labels))
     return prepare(dataclasses.replace(model, names=people, gallery=gallery))
@@ -165,7 +166,7 @@ def outsiders(external: Any, shape: Shape) -> tuple[tuple[Name, ...], External]:
     """The external people's names, if they have any, and their faces in the working shape."""
     if isinstance(external, External):
         gallery, probes = (
-            Faces(inputs.sound_samples("external", samples, shape), np.asarray(labels))
+            Faces(intake.sound_samples("external", samples, shape), np.asarray(labels))
             for samples, labels in external[:2]
         )
         return (), external._replace(gallery=gallery, probes=probes)
@@ -173,6 +174,6 @@ def outsiders(external: Any, shape: Shape) -> tuple[tuple[Name, ...], External]:
         raise ValueError("`external` must be a pair (images, names)")
     from radl_jax import data
 
-    samples = inputs.sound_samples("external[0]", external[0], shape)
+    samples = intake.sound_samples("external[0]", external[0], shape)
     names, faces = _labelled((), samples, external[1], "external[1]")
     return names, data.external_from_people(samples, np.asarray(faces.labels))

@@ -10,7 +10,7 @@ import numpy as np
 
 from radl_jax import methods
 from radl_jax.methods import Prediction
-from radl_jax.recogniser import calibration, inputs
+from radl_jax.recogniser import calibration, intake
 from radl_jax.recogniser.inputs import Name, Samples
 from radl_jax.recogniser.model import Model
 
@@ -87,8 +87,8 @@ def predict(
     """
     least = least_score(model, far=far, threshold=threshold, closed_set=closed_set)
     matches = []
-    for chunk in methods.chunks(inputs.working_samples("images", images, model.shape)):
-        defects = [inputs.defect(sample) for sample in chunk]
+    for chunk in methods.chunks(intake.working_samples("images", images, model.shape)):
+        defects = [intake.defect(sample) for sample in chunk]
         found = _predictions(model, list(itertools.compress(chunk, (not d for d in defects))))
         for defect in defects:
             if defect:

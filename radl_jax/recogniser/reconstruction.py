@@ -4,7 +4,7 @@ import numpy as np
 from jax.typing import ArrayLike
 from scipy import ndimage
 
-from radl_jax.recogniser import inputs
+from radl_jax.recogniser import intake
 from radl_jax.recogniser.model import Model
 from radl_jax.recogniser.prediction import predict
 
@@ -43,7 +43,7 @@ def reconstruct(model: Model, image: ArrayLike) -> np.ndarray:
         raise ValueError("a model of vectors has no pictures to reconstruct from")
     if np.ndim(image) != 2:
         raise ValueError(f"`image` must be one grey image, got shape {np.shape(image)}")
-    (probe,) = inputs.working_samples("image", [image], model.shape)
+    (probe,) = intake.working_samples("image", [image], model.shape)
     (match,) = predict(model, [probe], closed_set=True, maps=True)
     if match.label is None:
         raise ValueError(f"`image` cannot be reconstructed: {match.reason}")
@@ -52,7 +52,7 @@ def reconstruct(model: Model, image: ArrayLike) -> np.ndarray:
     atoms, reach = _relightings(own), max(model.shape) / 48
     hidden = mapped = np.zeros(model.shape, bool)
     if match.occlusion is not None and np.any(match.occlusion <= 0.5):
-        hidden = mapped = inputs.resized(match.occlusion.astype(np.float32), model.shape) > 0.5
+        hidden = mapped = intake.resized(match.occlusion.astype(np.float32), model.shape) > 0.5
     for _ in range(_ROUNDS):
         fit = _fitted(probe, atoms, ~hidden)
         error = ndimage.gaussian_filter(np.abs(probe - fit), reach)

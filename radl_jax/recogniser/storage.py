@@ -17,7 +17,7 @@ import numpy as np
 
 from radl_jax import methods, output
 from radl_jax.faces import External, Faces
-from radl_jax.recogniser import inputs
+from radl_jax.recogniser import inputs, intake
 from radl_jax.recogniser.calibration import Calibration
 from radl_jax.recogniser.model import Model, prepare
 
@@ -145,7 +145,7 @@ def _array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
 
 def _faces(archive: zipfile.ZipFile, samples: str, labels: str, shape: Any = None) -> Faces:
     faces = Faces(
-        inputs.sound_samples(samples, _array(archive, samples), shape), _array(archive, labels)
+        intake.sound_samples(samples, _array(archive, samples), shape), _array(archive, labels)
     )
     if faces.labels.shape != (len(faces.samples),) or faces.labels.dtype.kind not in "iu":
         raise ValueError("its labels do not fit its images")

@@ -13,8 +13,8 @@ from PIL import Image
 
 from experiments import common, identify
 from radl_jax import data, recogniser
+from radl_jax.apps.identify import report
 from radl_jax.recogniser import inputs, storage
-from radl_jax.recogniser.job import report
 
 QUICK = "--method=tests.recogniser.stand_ins:nearest"
 BOTH = ("--gallery=gallery", "--probes=probes")
@@ -516,3 +516,25 @@ def test_no_run_changes_a_model_between_anothers_loading_and_saving(crowd, monke
     main("--gallery=x", *change)
     main("--gallery=y", *change)
     assert set(load("m", method=QUICK.removeprefix("--method=")).names) == {*NAMES, "x", "y"}
+
+
+def test_vectors_are_taken_as_they_are():
+    vectors = 1e-3 * np.random.default_rng(0).normal(size=(10, 64))
+    np.savez("gallery.npz", X=vectors, y=np.arange(10))
+    np.savez("probes.npz", X=[*(1.1 * vectors), vectors[0]], y=[*range(10), 0])
+    files = "--gallery=gallery.npz", "--probes=probes.npz"
+    assert "--vectors" in refusal(*files)
+    assert "needs pictures" in refusal(*files, "--vectors")
+    summary, _ = run(*files, "--vectors", "--method=nearest", "--save_model=m")
+    assert (summary["accuracy"], summary["accepted"], summary["in_gallery"]) == (100, 10, 1)
+    np.testing.assert_array_equal(recogniser.load("m").gallery.samples, np.float32(vectors))
+    assert run("--model=m", files[1])[0]["accepted"] == 10
+    assert "vectors" in refusal("--model=m", "--probes=probes")
+
+
+def test_an_empty_cell_costs_the_gallery_only_its_image(capsys):
+    rows = [f'"gallery/{name}/1.png",8,17,24,{"" if name == "007" else 17}' for name in NAMES]
+    Path("eyes.csv").write_text("\n".join(["file,x1,y1,x2,y2", *rows]), encoding="utf-8")
+    main("--gallery=gallery", "--eyes=eyes.csv", "--save_model=m", "--method=nearest")
+    assert set(recogniser.load("m").names) == set(NAMES) - {"007"}
+    assert "That leaves no image of 007" in capsys.readouterr().err

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from radl_jax import data, methods, recogniser
-from radl_jax.recogniser import inputs
+from radl_jax.recogniser import intake
 
 NEAREST, COUNTING = (f"tests.recogniser.stand_ins:{name}" for name in ("nearest", "counting"))
 
@@ -56,8 +56,8 @@ def test_large_images_are_held_at_the_working_size(crowd):
 
 def test_a_working_size_is_bounded_and_is_its_own():
     for size in np.random.default_rng(0).integers(8, [[300], [12_000]], (500, 2, 2)).reshape(-1, 2):
-        held = inputs.working_size(size.tolist())
-        assert np.prod(held) <= 20_000 and inputs.working_size(held) == held
+        held = intake.working_size(size.tolist())
+        assert np.prod(held) <= 20_000 and intake.working_size(held) == held
 
 
 def _spoiled(images, value):

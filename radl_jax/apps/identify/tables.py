@@ -11,7 +11,7 @@ from radl_jax.output import Row
 from radl_jax.recogniser import framing
 from radl_jax.recogniser.calibration import FEWEST
 from radl_jax.recogniser.inputs import Name
-from radl_jax.recogniser.job.sources import Entry
+from radl_jax.recogniser.intake import Entry
 from radl_jax.recogniser.model import Model
 from radl_jax.recogniser.prediction import FAR, RUNNERS_UP, Match, least_score
 
@@ -80,10 +80,11 @@ def _counted(count: int, one: str, many: str = "") -> str:
 def about(model: Model) -> str:
     """The model in a sentence."""
     people = _counted(len(model.names), "person", "people")
-    images = _counted(len(model.gallery.labels), "image")
+    images = _counted(len(model.gallery.labels), "image" if len(model.shape) == 2 else "vector")
     learning = "with" if model.learned or model.external else "without"
+    size = "x".join(map(str, model.shape)) + " features" * (len(model.shape) == 1)
     return (
-        f"The gallery has {people} in {images}, at {'x'.join(map(str, model.shape))}. "
+        f"The gallery has {people} in {images}, at {size}. "
         f"The method is {model.method}, {learning} external faces."
     )
 
@@ -105,7 +106,7 @@ def shared_images(model: Model) -> list[str]:
 
 def unaligned(model: Model) -> list[str]:
     """A warning, if the gallery looks like whole photographs, on which every method fails."""
-    if model.aligned or not framing.seems_unaligned(model.gallery):
+    if model.aligned or len(model.shape) == 1 or not framing.seems_unaligned(model.gallery):
         return []
     return [
         "The faces seem not to be aligned: crop them alike, from the brow to the chin, or give the "

@@ -3,13 +3,13 @@
 import csv
 import re
 
+from radl_jax.apps.identify import sources
+from radl_jax.apps.identify.request import Request
 from radl_jax.data import names as spelling
-from radl_jax.recogniser import storage
+from radl_jax.recogniser import intake, storage
 from radl_jax.recogniser.enrolment import DEFAULT_METHOD, enrol, fit
 from radl_jax.recogniser.inputs import Name
-from radl_jax.recogniser.job import reading, sources
-from radl_jax.recogniser.job.request import Request
-from radl_jax.recogniser.job.sources import Entry
+from radl_jax.recogniser.intake import Entry
 from radl_jax.recogniser.model import Model
 
 
@@ -18,8 +18,8 @@ def saved_model(request: Request) -> Model | None:
     if not request.model:
         return None
     model = storage.load(request.model, method=request.method)
-    if request.paths and len(model.shape) != 2:
-        raise ValueError(f"--model {request.model} holds vectors, not images: use it from Python")
+    if request.vectors and len(model.shape) == 2:
+        raise ValueError(f"--model {request.model} holds images, so --vectors does not apply")
     if request.eyes and not model.aligned and "gallery" not in request.cropped:
         raise ValueError(
             f"--model {request.model} was made without --eyes; if its faces were cropped like "
@@ -60,15 +60,14 @@ def enrolled(
     if saved and "gallery" not in roles:
         return saved, []
     gallery = sources.progress(roles["gallery"], "gallery")
-    images, names, notes = reading.read_people(gallery, saved.shape if saved else None)
+    images, names, notes = intake.read_people(gallery, saved.shape if saved else None)
     if saved:
         return enrol(saved, images, _typed(names, saved)), notes
     method, external = request.method or DEFAULT_METHOD, None
     if "external" in roles:
-        height, width = images[0].shape
         entries = sources.progress(roles["external"], "external")
-        others = reading.read_people(entries, (height, width))
+        others = intake.read_people(entries, images[0].shape)
         external, notes = (others.images, others.names), notes + others.notes
-    aligned = any(entry.aligning for entry in roles["gallery"])
+    aligned = any(entry.step for entry in roles["gallery"])
     settings = {**request.settings, "seed": request.seed}
     return fit(images, names, method=method, external=external, aligned=aligned, **settings), notes

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from radl_jax import output
+from radl_jax.apps.identify import tables
 from radl_jax.apps.reporting import pages
 from radl_jax.output import Row
-from radl_jax.recogniser.job import tables
 from radl_jax.recogniser.model import Model
 
 _HEIGHT = 96
@@ -58,6 +58,8 @@ def render(model: Model, record: Row, selection: Selection) -> str:
         return picture(pages.stretched(model.gallery.samples[first]))
 
     def card(row: Row, image: np.ndarray, occlusion: np.ndarray | None) -> Row:
+        if image.ndim == 1:
+            return row | {"probe": None}
         image = pages.stretched(image)
         return row | {
             "probe": picture(image),

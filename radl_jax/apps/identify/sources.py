@@ -1,41 +1,23 @@
 """The faces behind --gallery, --probes and --external, listed before any is read."""
 
+import functools
 import re
 from collections.abc import Collection, Iterable
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import tqdm
 
 from radl_jax import data
+from radl_jax.apps.identify.request import ROLES, Request
 from radl_jax.data import names as spelling
 from radl_jax.data.alignment import Eyes
 from radl_jax.data.eyes import only_face
+from radl_jax.faces import Size
 from radl_jax.recogniser import inputs
-from radl_jax.recogniser.job.request import ROLES, Request
+from radl_jax.recogniser.intake import Entry
 
-
-class Entry(NamedTuple):
-    """One face that has not been read yet.
-
-    Attributes:
-        file: Its name in the outputs.
-        where: Its name in a message.
-        person: Whom it shows; for a probe, the enrolled person whom it is filed under, if any.
-        pixels: Its file, or its image if it is part of an array.
-        aligning: Whether it is to be cropped by its eyes.
-        eyes: Their positions, if the table has them.
-        face: Its number from 1, if its photograph has several.
-    """
-
-    file: str
-    where: str
-    person: str | None
-    pixels: Path | np.ndarray
-    aligning: bool = False
-    eyes: Eyes | None = None
-    face: int | None = None
+_ALIGNED_SIZE = (165, 120)
 
 
 def progress(entries: list[Entry], role: str) -> Iterable[Entry]:
@@ -69,6 +51,8 @@ def _entries(request: Request, role: str, enrolled: Collection[str]) -> list[Ent
     path, wishes = request.paths[role], request.names_from or {}
     if data.is_array_file(path):
         return _array_entries(request, role, enrolled)
+    if request.vectors:
+        raise ValueError(f"--{role} {path} must be an array file: the gallery holds vectors")
     try:
         found = (
             data.list_truths(
@@ -91,8 +75,7 @@ def _with_flags(message: str, request: Request, role: str) -> str:
         value = ",".join(f"{r}:{wish}" for r, wish in wishes.items() if r in request.paths)
         return f"--names_from='{value}'" if "{" in value else f"--names_from={value}"
 
-    message = re.sub(", or `vectors`[^.]*", "", message)  # No flag reads those.
-    message = re.sub("`(image_shape|images_variable|labels_variable)`", r"--\1", message)
+    message = re.sub("`(image_shape|images_variable|labels_variable|vectors)`", r"--\1", message)
     return re.sub("`names_from=(.*?)`", flag, message)
 
 
@@ -100,7 +83,7 @@ def _array_entries(request: Request, role: str, enrolled: Collection[str]) -> li
     path = request.paths[role]
     options: dict[str, Any] = {name: values.get(role) for name, values in request.packing.items()}
     try:
-        images, labels = data.read_arrays(path, role=role, **options)
+        images, labels = data.read_arrays(path, role=role, vectors=request.vectors, **options)
     except ValueError as error:
         raise ValueError(_with_flags(str(error), request, role)) from error
     if role != "probes" and not (labels and all(labels)):
@@ -130,7 +113,11 @@ def _with_eyes(request: Request, roles: dict[str, list[Entry]]) -> dict[str, lis
     if not request.eyes:
         return roles
     files = [entry.where for entries in roles.values() for entry in entries]
-    found = dict(zip(files, data.match_faces(data.read_eyes(request.eyes), files), strict=True))
+    table = data.read_eyes(request.eyes)
+    found = dict(zip(files, data.match_faces(table, files), strict=True))
+    # An image whose row has an empty cell is one in which the detector found no face.
+    rows = data.match_faces(dict.fromkeys(table, (0, 0, 0, 0)), files)
+    faceless = {file for file, row in zip(files, rows, strict=True) if row and not found[file]}
     for role, entries in roles.items():
         if not any(found[entry.where] for entry in entries):
             raise ValueError(
@@ -138,16 +125,29 @@ def _with_eyes(request: Request, roles: dict[str, list[Entry]]) -> dict[str, lis
                 f"{entries[0].where}; {advice(role)}"
             )
     return {
-        role: [face for entry in entries for face in _faces(role, entry, found[entry.where])]
+        role: [
+            face._replace(spare=entry.where in faceless)
+            for entry in entries
+            for face in _faces(role, entry, found[entry.where])
+        ]
         for role, entries in roles.items()
     }
+
+
+def _aligned(eyes: Eyes | None, image: np.ndarray, size: Size | None) -> np.ndarray:
+    if eyes is None:
+        raise ValueError("has no row with both eyes in the table of --eyes")
+    try:
+        return data.align(image, eyes, size or _ALIGNED_SIZE)
+    except ValueError as error:
+        raise ValueError(f"cannot be aligned: {error}") from error
 
 
 def _faces(role: str, entry: Entry, faces: list[Eyes]) -> list[Entry]:
     """An entry for each face of a probe. Its folder cannot tell which of several it names."""
     if role != "probes" or len(faces) < 2:
-        return [entry._replace(aligning=True, eyes=only_face(entry.where, faces))]
+        return [entry._replace(step=functools.partial(_aligned, only_face(entry.where, faces)))]
     return [
-        entry._replace(person=None, aligning=True, eyes=eyes, face=number)
+        entry._replace(person=None, step=functools.partial(_aligned, eyes), face=number)
         for number, eyes in enumerate(faces, 1)
     ]

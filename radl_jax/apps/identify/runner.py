@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from radl_jax import methods, output
+from radl_jax.apps.identify import copies, people, report, sources, tables
+from radl_jax.apps.identify.request import FILES, PREDICTIONS, REPORT, RESULTS, Request, check
 from radl_jax.apps.reporting.timing import Stopwatch
 from radl_jax.output import Row
-from radl_jax.recogniser import prediction, storage
+from radl_jax.recogniser import intake, prediction, storage
 from radl_jax.recogniser.enrolment import remove
-from radl_jax.recogniser.job import people, reading, report, sources, tables
-from radl_jax.recogniser.job.request import FILES, PREDICTIONS, REPORT, RESULTS, Request, check
-from radl_jax.recogniser.job.sources import Entry
+from radl_jax.recogniser.intake import Entry
 from radl_jax.recogniser.model import Model
 from radl_jax.recogniser.prediction import Match
 
@@ -38,6 +38,8 @@ def _run(request: Request, folder: Path | None) -> None:
         if saved and request.remove:
             saved = remove(saved, gone := people.leaving(saved, request.remove))
         known = [str(name) for name in saved.names] if saved else []
+        if saved and len(saved.shape) == 1:
+            request = request._replace(vectors=True)
         roles = sources.listed(request, known, bool(request.eyes or (saved and saved.aligned)))
         model, notes = people.enrolled(request, saved, roles)
     notes += tables.shared_images(model) if "gallery" in roles else []
@@ -59,15 +61,15 @@ def _matches(
     model: Model, entries: Iterable[Entry], acceptance: dict[str, Any]
 ) -> Iterator[tuple[Row, np.ndarray | None, Match]]:
     """Each probe's row, with its image, if it has a sound one, and its answer."""
-    enrolled, names = reading.marks(np.asarray(model.gallery.samples)), set(map(str, model.names))
+    enrolled, names = copies.marks(np.asarray(model.gallery.samples)), set(map(str, model.names))
     for chunk in methods.chunks(entries):
-        images, reasons, copies = {}, {}, {}
+        images, reasons, known = {}, {}, {}
         for index, entry in enumerate(chunk):
             try:
-                face = reading.crop(entry, model.shape)
-                images[index] = reading.sound(entry, face, model.shape)
-                reasons[index] = reading.stretch(face.shape, model.shape)
-                copies[index] = enrolled & reading.marks(reading.as_enrolled(face, images[index]))
+                face = intake.crop(entry, model.shape)
+                images[index] = intake.sound(entry, face, model.shape)
+                reasons[index] = intake.stretch(face.shape, model.shape)
+                known[index] = enrolled & copies.marks(copies.as_enrolled(face, images[index]))
             except ValueError as error:
                 reasons[index] = str(error).removeprefix(entry.where).strip()
         found = iter(prediction.predict(model, images.values(), **acceptance, maps=True))
@@ -79,7 +81,7 @@ def _matches(
                 also = f" Also unverified: {match.reason}" * (match.status == "unverified")
                 match = match._replace(status="stretched", reason=f"the image {reason}{also}")
             truth = entry.person if entry.person in names else None  # All of theirs may be blank.
-            row = tables.row(entry._replace(person=truth), match, bool(copies.get(index)))
+            row = tables.row(entry._replace(person=truth), match, bool(known.get(index)))
             yield row, images.get(index), match
 
 

@@ -35,6 +35,7 @@ class Request(NamedTuple):
     save_model: Path | None = None
     eyes: Path | None = None
     names_from: Mapping[str, NamesFrom] | None = None
+    vectors: bool = False
     cropped: tuple[str, ...] = ()
     far: float | None = None
     threshold: float | None = None
@@ -98,6 +99,8 @@ def _check_method(request: Request) -> None:
         inputs.settled(name, dict(request.settings))
     except ValueError as error:
         raise ValueError(f"--method: {error}") from error
+    if request.vectors and not methods.find(name).takes_features:
+        raise ValueError(f"{name} needs pictures: give --vectors a --method such as nearest or crc")
     if methods.find(name).needs_external and "external" not in request.paths:
         raise ValueError(f"--method {name} needs --external faces to learn from")
 
