@@ -13,18 +13,19 @@ from radl_jax.apps import evaluation
 FLAGS = common.experiment_flags("mec", sizes="112x92")
 
 
+@common.naming_flags(FLAGS)
 def main() -> None:
     options = common.options(FLAGS, "ar_disguise")
     ar = common.database(FLAGS, data.read_ar, data.render_ar)
     experiment = evaluation.Experiment(
         title="AR, in sunglasses and scarves",
         database=ar,
-        conditions={"size": FLAGS.sizes, "disguise": ["sunglasses", "scarf"]},
+        conditions={"size": options.wishes["size"], "disguise": ["sunglasses", "scarf"]},
         split=functools.partial(data.ar_disguise, ar),
         usual={"features": ["pixel"]},
         tau={"rsc": 0.6},
-        figures={"size": "Image size (MEC's Fig. 5)"},
-        showcase={"size": max(FLAGS.sizes)},
+        figures={"size": "Image size (MEC's Fig. 5)", "rounds": "Round by round (MEC's Fig. 3)"},
+        showcase={"size": max(options.wishes["size"])},
         draw_rounds=True,
         notes=("The paper has 119 subjects and another crop, and its results are plots.",),
     )

@@ -11,12 +11,32 @@ from radl_jax.apps import evaluation
 from radl_jax.apps.evaluation import published
 
 FLAGS = common.experiment_flags("src,esrc,rsc,radl_no_dl,radl", atoms="26")
-common.define(FLAGS, "folds", "4", common.list_of(common.number(int, 0, 4)), "External fifths.")
-common.define(FLAGS, "sessions", "1,2", common.list_of(common.number(int, 1, 2)), "Of the probes.")
-common.define(FLAGS, "shift", "0", common.list_of(common.number(int, 0, 60)), "Moves the probes.")
+common.define(
+    FLAGS,
+    "folds",
+    "4",
+    common.list_of(common.number(int, 0, 4)),
+    "Which fifth of the subjects, 0 to 4, is external; several get their mean.",
+)
+common.define(
+    FLAGS,
+    "sessions",
+    "1,2",
+    common.list_of(common.number(int, 1, 2)),
+    "The sessions that the probes come from.",
+)
+common.define(
+    FLAGS,
+    "shift",
+    "0",
+    common.list_of(common.number(int, 0, 60)),
+    "Each probe is moved by up to this many pixels on each axis.",
+)
 common.define(FLAGS, "external_dir", None, common.path, "Another database to learn from.")
 common.define(FLAGS, "eyes", None, common.path, "Eye positions, if that database is Multi-PIE.")
-flags.DEFINE_bool("strangers", False, "Enrol half of the subjects; pool the sessions.", FLAGS)
+flags.DEFINE_bool(
+    "strangers", False, "Enrol half of the subjects and probe with all, in both sessions.", FLAGS
+)
 
 _STRANGERS = (
     "accepted: the percentage of enrolled subjects' probes named rightly and accepted at the "
@@ -26,6 +46,7 @@ _STRANGERS = (
 _STAND_IN = "The external faces are from {}, a stand-in for the paper's Multi-PIE."
 
 
+@common.naming_flags(FLAGS)
 def main() -> None:
     options = common.options(FLAGS, "ar_session")
     if FLAGS.strangers and FLAGS.sessions != (1, 2):

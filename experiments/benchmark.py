@@ -10,19 +10,30 @@ from radl_jax import output
 from radl_jax.apps import benchmark
 
 FLAGS = common.new_flags()
-common.define(FLAGS, "data_dir", None, common.path, "AR; without it, faces are rendered.")
-common.define(FLAGS, "yaleb_dir", None, common.path, "Extended Yale B; likewise.")
+common.define(
+    FLAGS, "data_dir", None, common.path, "The AR database; without it, faces are rendered."
+)
+common.define(
+    FLAGS,
+    "yaleb_dir",
+    None,
+    common.path,
+    "The Extended Yale B database; without it, faces are rendered.",
+)
 common.define(
     FLAGS,
     "parts",
     "solvers,algorithm1,algorithm2,mec,features,methods",
     common.list_of(common.one_of(benchmark.PARTS)),
-    f"From {', '.join(benchmark.PARTS)}.",
+    f"What to time, from {', '.join(benchmark.PARTS)}.",
 )
 common.define(FLAGS, "max_probes", "2000", common.number(int, 1), "The most probes in a case.")
-common.define(FLAGS, "repeats", "10", common.number(int, 1), "The most runs; the best counts.")
+common.define(
+    FLAGS, "repeats", "10", common.number(int, 1), "The most runs of a case; the fastest counts."
+)
 
 
+@common.naming_flags(FLAGS)
 def main() -> None:
     folder = output.choose_folder(
         FLAGS.out_dir, "benchmark", benchmark.FILES, reuse=FLAGS.overwrite

@@ -20,6 +20,7 @@ common.define(
 )
 
 
+@common.naming_flags(FLAGS)
 def main() -> None:
     options = common.options(FLAGS, "cas_peal")
     peal = common.database(FLAGS, data.read_cas_peal, data.render_cas_peal)

@@ -24,6 +24,7 @@ common.define(
 )
 
 
+@common.naming_flags(FLAGS)
 def main() -> None:
     options = common.options(FLAGS, "multi_pie")
     if FLAGS.eyes and not FLAGS.data_dir:

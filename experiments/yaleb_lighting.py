@@ -12,6 +12,7 @@ from radl_jax.apps import evaluation
 FLAGS = common.experiment_flags("src,rsc,esrc,adl,radl_no_dl,radl", atoms="2,4,8,16,32")
 
 
+@common.naming_flags(FLAGS)
 def main() -> None:
     options = common.options(FLAGS, "yaleb_lighting")
     yaleb = common.database(FLAGS, data.read_yaleb, data.render_yaleb)

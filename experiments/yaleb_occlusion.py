@@ -10,7 +10,13 @@ from radl_jax import data
 from radl_jax.apps import evaluation
 
 FLAGS = common.experiment_flags("mec", sizes="96x84")
-common.define(FLAGS, "subsets", "3,4,5", common.list_of(common.number(int, 3, 5)), "Of the probes.")
+common.define(
+    FLAGS,
+    "subsets",
+    "3,4,5",
+    common.list_of(common.number(int, 3, 5)),
+    "The subsets that the probes come from; a higher one has harsher light.",
+)
 common.define(
     FLAGS,
     "levels",
@@ -23,11 +29,18 @@ common.define(
     "shapes",
     "block",
     common.list_of(common.one_of(data.SHAPES)),
-    f"What hides them, from {', '.join(data.SHAPES)}.",
+    f"The outlines of what hides the probes, from {', '.join(data.SHAPES)}.",
 )
-common.define(FLAGS, "occluder", None, common.path, "Its picture; by default a generated texture.")
+common.define(
+    FLAGS,
+    "occluder",
+    None,
+    common.path,
+    "The picture that hides the probes; by default a generated texture.",
+)
 
 
+@common.naming_flags(FLAGS)
 def main() -> None:
     options = common.options(FLAGS, "yaleb_occlusion")
     occluder = data.read_image(FLAGS.occluder) if FLAGS.occluder else None
@@ -43,7 +56,7 @@ def main() -> None:
         title="Extended Yale B, behind an occluder",
         database=yaleb,
         conditions={
-            "size": FLAGS.sizes,
+            "size": options.wishes["size"],
             "subset": FLAGS.subsets,
             "shape": FLAGS.shapes,
             "level": FLAGS.levels,
@@ -52,7 +65,7 @@ def main() -> None:
         usual={"features": ["pixel"]},
         tau={"rsc": 0.7},
         averaged=("subset", "level"),
-        figures={"level": "Occlusion (MEC's Fig. 4)"},
+        figures={"level": "Occlusion (MEC's Fig. 4)", "rounds": "Round by round (MEC's Fig. 3)"},
         showcase={"level": min(FLAGS.levels, key=lambda level: abs(level - 60))},
         draw_rounds=True,
         notes=(f"The occluder is {picture}. The paper's is a mandrill block, and it gives plots.",),

@@ -18,8 +18,8 @@ LAYERS = [
     {"methods"},
     {"recogniser"},
     {"estimator"},
-    {"apps", "apps.compilation_cache", "apps.failures", "apps.reporting"},
-    {"apps.evaluation", "apps.identify"},
+    {"apps", "apps.compilation_cache", "apps.failures", "apps.flags", "apps.reporting"},
+    {"apps.evaluation", "apps.identify", "apps.launching"},
     {"apps.benchmark"},
     {"experiments"},
 ]

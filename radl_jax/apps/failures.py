@@ -3,13 +3,40 @@
 import contextlib
 import logging
 import re
+import shlex
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 
 import jax
 
 # XLA has one class for all its errors, which also wraps those of Python callbacks.
 _EXHAUSTED = re.compile("RESOURCE_EXHAUSTED|Out of memory|MemoryError")
+
+
+def with_flags(message: str, flags: Container[str]) -> str:
+    """The message with each `argument` or `argument=value` as the flag that gives it, if any does.
+
+    >>> with_flags("`size` or `names_from=*_{name}`, not `c`", ["sizes", "names_from"])
+    "--sizes or --names_from='*_{name}', not `c`"
+    """
+
+    def as_flag(quoted: re.Match[str]) -> str:
+        name, value = quoted.groups()
+        flag = next((flag for flag in (name, f"{name}s") if flag in flags), None)
+        return f"--{flag}{f'={shlex.quote(value)}' if value else ''}" if flag else quoted[0]
+
+    return re.sub(r"`(\w+)(?:=([^`]+))?`", as_flag, message)
+
+
+@contextlib.contextmanager
+def naming_flags(flags: Container[str]) -> Iterator[None]:
+    """Makes the library's errors name flags in place of arguments. It decorates a `main`."""
+    try:
+        yield
+    except ValueError as error:
+        if (message := with_flags(str(error), flags)) == str(error):
+            raise
+        raise ValueError(message) from error
 
 
 def _out_of_memory(error: BaseException | None) -> bool:

@@ -10,8 +10,9 @@ import jax
 import numpy as np
 import pytest
 
-from experiments import ar_session, common
+from experiments import ar_session
 from radl_jax import batching, data
+from radl_jax.apps import flags as apps_flags
 from tests.evaluation import toys
 
 ROOT = Path(__file__).parents[2]
@@ -166,7 +167,7 @@ def test_resume_goes_on_from_the_finished_rows(run, tmp_path, monkeypatch):
 def test_resume_keeps_the_cut_that_was_first_chosen(run, monkeypatch, first):
     flags = {"methods": toys.named("cutting"), "atoms": "1,2", "sessions": 1}
     monkeypatch.setattr(
-        common, "_automatic_cut", iter([first, "maxflow" if first else "device"]).__next__
+        apps_flags, "automatic_cut", iter([first, "maxflow" if first else "device"]).__next__
     )
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(toys, "failing_atoms", {2})

@@ -4,6 +4,7 @@ import sys
 import pytest
 
 from experiments import ar_session, common, identify
+from radl_jax.apps import launching
 from radl_jax.recogniser import inputs
 
 _QUICK = "--methods=tests.evaluation.toys:nearest"
@@ -20,7 +21,7 @@ BINARIES = (
 @pytest.fixture
 def launch(monkeypatch, tmp_path):
     """Runs a binary as its `__main__` does, but leaves JAX's settings alone."""
-    monkeypatch.setattr(common, "_speed_up_compiling", lambda: None)
+    monkeypatch.setattr(launching, "_speed_up_compiling", lambda: None)
     monkeypatch.chdir(tmp_path)
 
     def run(binary, *arguments):

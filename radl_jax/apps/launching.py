@@ -1,0 +1,67 @@
+"""The way a binary starts as a process: its help, its cache, and the hosts that it joins."""
+
+import contextlib
+import gc
+import io
+import re
+import sys
+from collections.abc import Callable, Iterator
+
+import jax
+from absl.flags import FlagValues
+
+from radl_jax import output
+from radl_jax.apps import compilation_cache, failures, flags
+
+
+def _speed_up_compiling() -> None:
+    # Tracing makes many lasting objects, which Python would search for cycles again and again.
+    gc.set_threshold(*gc.get_threshold()[:2], 1000)
+    compilation_cache.enable()
+
+
+@contextlib.contextmanager
+def _joined(values: FlagValues) -> Iterator[None]:
+    """Joins the hosts that --join names. They share the work, and the first's outputs are kept."""
+    explicit = values.join not in (None, "auto")
+    if (values.hosts is not None, values.host is not None) != (explicit, explicit):
+        raise ValueError("--join=ADDRESS:PORT, --hosts and --host go together")
+    if explicit and values.host >= values.hosts:
+        raise ValueError(f"--host must be below --hosts={values.hosts}, got {values.host}")
+    if values.join and "resume" in values and values.resume:
+        raise ValueError("--resume needs a single host: only the first has the finished rows")
+    if explicit:  # left to itself, JAX would listen on every interface and look for a cluster
+        jax.distributed.initialize(
+            values.join,
+            values.hosts,
+            values.host,
+            coordinator_bind_address=values.join,
+            cluster_detection_method="deactivate",
+        )
+    elif values.join:
+        jax.distributed.initialize()
+    if not values.join or jax.process_index() == 0:
+        yield
+        return
+    with output.scratch_folder() as scratch, contextlib.redirect_stdout(io.StringIO()):
+        for name in ("out_dir", "save_model"):
+            if name == "out_dir" or (name in values and values[name].value):
+                values[name].value = scratch / name
+        yield
+
+
+def _help(values: FlagValues) -> str:
+    """absl's list of the flags, without the names of the modules that define them."""
+    return re.sub(r"(?m)^\n?\S.*:\n", "", values.get_help(include_special_flags=False))
+
+
+def run(main: Callable[[], object], values: FlagValues) -> None:
+    """Runs a binary as the process. Bad input or too little memory ends it with one line."""
+    with failures.reported(lambda: values["traceback"].value):
+        flags.parse(values, sys.argv[1:])
+        if values.help:
+            print(sys.modules[main.__module__].__doc__, _help(values), sep="\n")
+            return
+        _speed_up_compiling()
+        with _joined(values):
+            main()
