@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 
 from radl_jax import data
+from radl_jax.data.alignment import crop_eyes
+from radl_jax.data.databases import common, crossing
 
 
 def rows_of(database, faces):
@@ -158,3 +160,20 @@ def test_wrong_options_are_named(small_ar, small_yaleb):
     }.items():
         with pytest.raises(ValueError, match=message):
             call()
+
+
+def test_a_further_database_needs_only_its_declaration(tmp_path, monkeypatch):
+    target = data.render_ar(0, 2, size=(44, 32))
+    mine = target._replace(name="Mine")
+    layout = common.Layout("Mine", r"mine_\d", "mine_1.png")
+
+    def two_pixels_right(size):
+        x1, y1, x2, y2 = crop_eyes(size)
+        return x1 + 2, y1, x2 + 2, y2
+
+    source = common.Source(layout, lambda *_: mine, two_pixels_right, lambda shots: shots[:3])
+    monkeypatch.setattr(crossing, "SOURCES", [*crossing.SOURCES, source])
+    (tmp_path / "mine_1.png").touch()
+    faces = data.external_from(data.read_database(tmp_path), target).probes.samples
+    expected = mine.images[np.isin(mine.shots, ["01", "02", "03"])]
+    np.testing.assert_allclose(faces[:, 2:-2, 2:-4], expected[:, 2:-2, 4:-2], atol=0.5)

@@ -2,6 +2,7 @@
 
 import itertools
 from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -151,3 +152,16 @@ def ar_disguise(database: Database, *, disguise: str, size: Size | None = (112, 
     kinds = variations(database.shots)
     gallery = np.isin(kinds, ("neutral", "expression"))
     return common.resized(common.split_of(database, gallery, kinds == disguise, kinds), size)
+
+
+def _showing(*kinds: str) -> Callable[[np.ndarray], np.ndarray]:
+    return lambda shots: shots[np.isin(variations(shots), kinds)]
+
+
+_SUBSETS = {
+    "ar8": _showing("neutral", "expression"),
+    "ar14": _showing("neutral", "expression", "light"),
+}
+SOURCE = common.Source(
+    LAYOUT, lambda path, eyes: read_ar(path), unoccluded=_SUBSETS["ar14"], subsets=_SUBSETS
+)

@@ -104,3 +104,10 @@ def cas_peal(database: Database, *, external: str = "accessory", seed: int = 0) 
     variations = np.where(np.isin(database.shots, ACCESSORIES[:3]), "glasses", "hat")
     learned_from = common.external_of(database, outside & normal, outside & varied)
     return common.split_of(database, inside & normal, inside & worn, variations, learned_from)
+
+
+SOURCE = common.Source(
+    LAYOUT,
+    lambda path, eyes: read_cas_peal(path),
+    unoccluded=lambda shots: shots[~np.isin(shots, ACCESSORIES)],
+)

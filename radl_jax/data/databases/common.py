@@ -3,7 +3,7 @@
 import logging
 import re
 import statistics
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
@@ -12,7 +12,7 @@ import numpy as np
 
 from radl_jax import host
 from radl_jax.data import folders
-from radl_jax.data.alignment import Eyes, align
+from radl_jax.data.alignment import Eyes, align, crop_eyes
 from radl_jax.data.images import PathLike, as_bytes, read_image, resize_images
 from radl_jax.data.splits import Split, numbered, subject_means
 from radl_jax.faces import External, Faces, Size
@@ -22,11 +22,11 @@ _LOG = logging.getLogger(__name__)
 
 
 class Database(NamedTuple):
-    """Aligned faces, sorted by subject.
+    """Aligned faces with their subjects.
 
     Attributes:
-        name: "AR", "Extended Yale B", "CAS-PEAL" or "Multi-PIE".
-        images: uint8 `(count, height, width)`.
+        name: Such as "AR" or "Extended Yale B".
+        images: `(count, height, width)` from 0 to 255; or a user's vectors `(count, features)`.
         subjects: Each image's subject, as text.
         shots: Each image's conditions, as text, in the database's own code.
         files: Each image's path within the database's folder.
@@ -65,6 +65,24 @@ class Layout(NamedTuple):
                 f"{self.example}, {folders.summary(files)}"
             )
         return found
+
+
+class Source(NamedTuple):
+    """What a database declares, so that it can be found in a folder and lend its faces to another.
+
+    Attributes:
+        layout: How it names its images.
+        read: Maps a folder, and a table of eye positions or None, to the database.
+        eyes: Maps a size to where the eyes lie in its crop.
+        unoccluded: Maps the distinct shots of a copy to those that are worth learning from.
+        subsets: Other choices of such shots, by name.
+    """
+
+    layout: Layout
+    read: Callable[[PathLike, PathLike | None], Database]
+    eyes: Callable[[Size], Eyes] = crop_eyes
+    unoccluded: Callable[[np.ndarray], np.ndarray] = lambda shots: shots
+    subsets: Mapping[str, Callable[[np.ndarray], np.ndarray]] = {}
 
 
 Index = dict[tuple[str, str], Path]

@@ -5,25 +5,20 @@ from pathlib import Path
 import numpy as np
 
 from radl_jax.data import folders
-from radl_jax.data.alignment import Eyes, crop_eyes, warp
+from radl_jax.data.alignment import Eyes, warp
 from radl_jax.data.databases import ar, cas_peal, common, multi_pie, yaleb
 from radl_jax.data.databases.common import Database
 from radl_jax.data.images import PathLike
 from radl_jax.faces import External
 
-_AR_SUBSETS = {"ar8": ("neutral", "expression"), "ar14": ("neutral", "expression", "light")}
+SOURCES = [ar.SOURCE, yaleb.SOURCE, cas_peal.SOURCE, multi_pie.SOURCE]
 
 
 def read_database(path: PathLike, eyes: PathLike | None = None) -> Database:
-    """Whichever of the four databases the names in a folder show. `eyes` is for Multi-PIE."""
+    """Whichever of the `SOURCES` the names in a folder show. `eyes` is for one like Multi-PIE."""
     if Path(path).is_file():
         return ar.read_ar(path)
-    readers = {
-        ar.LAYOUT: ar.read_ar,
-        yaleb.LAYOUT: yaleb.read_yaleb,
-        cas_peal.LAYOUT: cas_peal.read_cas_peal,
-        multi_pie.LAYOUT: lambda path: multi_pie.read_multi_pie(path, eyes),
-    }
+    readers = {source.layout: source.read for source in SOURCES}
     files = list(folders.walk(Path(path)))
     present = [layout for layout in readers if any(map(layout.match, files))]
     if len(present) > 1:
@@ -35,27 +30,23 @@ def read_database(path: PathLike, eyes: PathLike | None = None) -> Database:
             f"{path} is no known database: expected images named like {expected}; "
             f"{folders.summary(files)}"
         )
-    return readers[present[0]](path)
+    return readers[present[0]](path, eyes)
+
+
+def _source(database: Database) -> common.Source:
+    """What the database declares. One that is not in `SOURCES` has the defaults."""
+    plain = common.Source(common.Layout(database.name, "", ""), lambda *_: database)
+    return next((source for source in SOURCES if source.layout.name == database.name), plain)
 
 
 def _eyes(database: Database) -> Eyes:
-    return (yaleb.eyes if database.name == yaleb.LAYOUT.name else crop_eyes)(
-        database.images.shape[1:]
-    )
+    return _source(database).eyes(database.images.shape[1:])
 
 
 def _unoccluded_shots(database: Database, subset: str | None) -> np.ndarray:
-    shots = np.unique(database.shots)
-    if database.name == ar.LAYOUT.name:
-        return shots[np.isin(ar.variations(shots), _AR_SUBSETS[subset or "ar14"])]
-    if database.name == cas_peal.LAYOUT.name:
-        return shots[~np.isin(shots, cas_peal.ACCESSORIES)]
-    if database.name == yaleb.LAYOUT.name:
-        # Multi-PIE has 20 lights, none from behind the head.
-        angles = yaleb.off_axis(shots)
-        in_front = shots[np.argsort(angles, kind="stable")][: np.sum(angles < 90)]
-        return in_front[np.linspace(0, len(in_front) - 1, 20).astype(int)]
-    return shots
+    source = _source(database)
+    common.check_choice("subset", subset, (None, *source.subsets))
+    return (source.subsets[subset] if subset else source.unoccluded)(np.unique(database.shots))
 
 
 def external_from(
@@ -82,9 +73,6 @@ def external_from(
         raise ValueError(
             f"external faces from {target.name} itself could include enrolled subjects"
         )
-    common.check_choice("subset", subset, (None, *_AR_SUBSETS))
-    if subset is not None:
-        common.require(database, ar.LAYOUT.name, 1)
     shots = _unoccluded_shots(database, subset)
     drawn = np.random.default_rng(seed).permutation(common.subjects_with(database, shots))[
         :subjects

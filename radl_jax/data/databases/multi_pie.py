@@ -80,3 +80,6 @@ def multi_pie(database: Database, *, seed: int = 0) -> Split:
     frontal, variations = database.shots == _FRONTAL, np.full(len(inside), "light")
     external = common.averaged(common.external_of(database, outside, outside))
     return common.split_of(database, inside & frontal, inside & ~frontal, variations, external)
+
+
+SOURCE = common.Source(LAYOUT, read_multi_pie)

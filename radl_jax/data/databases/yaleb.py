@@ -146,3 +146,13 @@ def yaleb_subset(database: Database, *, subset: int, size: Size | None = (96, 84
     split = common.split_of(database, groups <= 2, groups == subset, _variations(database))
     # Bilinear would blur the fine gradients, which are all that a thin strip of face has left.
     return common.resized(split._replace(masks=None), size, cubic=True)
+
+
+def _twenty_lights(shots: np.ndarray) -> np.ndarray:
+    """A stand-in for Multi-PIE's 20 lights, none of which is behind the head."""
+    angles = off_axis(shots)
+    in_front = shots[np.argsort(angles, kind="stable")][: np.sum(angles < 90)]
+    return in_front[np.linspace(0, len(in_front) - 1, 20).astype(int)]
+
+
+SOURCE = common.Source(LAYOUT, lambda path, _: read_yaleb(path), eyes, _twenty_lights)
