@@ -38,11 +38,6 @@ flags.DEFINE_bool(
     "strangers", False, "Enrol half of the subjects and probe with all, in both sessions.", FLAGS
 )
 
-_STRANGERS = (
-    "accepted: the percentage of enrolled subjects' probes named rightly and accepted at the "
-    "threshold that accepts 1% of strangers' probes. carried: the same with the threshold set on "
-    "half of the strangers; let in: the percentage of the other half's probes that it accepts."
-)
 _STAND_IN = "The external faces are from {}, a stand-in for the paper's Multi-PIE."
 
 
@@ -87,9 +82,15 @@ def main() -> None:
         published=published.table_ii,
         source=published.SOURCE_II,
         averaged=("fold",),
-        figures={"atoms": "Dictionary size (RADL's Fig. 7)", "size": "Image size (RADL's Fig. 8)"},
+        repeated=len(FLAGS.folds) > 1,
+        figures={
+            "atoms": "Dictionary size (RADL's Fig. 7)",
+            "size": "Image size (RADL's Fig. 8)",
+            "dictionaries": "Learned atoms (RADL's Fig. 9)",
+            "examples": "Weights and matches (RADL's Fig. 12)",
+        },
         showcase={"fold": FLAGS.folds[-1]},
-        notes=(_STRANGERS,) * FLAGS.strangers + (_STAND_IN.format(source.name),) * stand_in,
+        notes=(_STAND_IN.format(source.name),) * stand_in,
     )
     evaluation.run(experiment, options)
 

@@ -33,7 +33,10 @@ def main() -> None:
         pixel_size=(35, 28),
         published=published.table_iii,
         source=published.SOURCE_III,
-        figures={"atoms": "Dictionary size (RADL's Fig. 11)"},
+        figures={
+            "atoms": "Dictionary size (RADL's Fig. 11)",
+            "examples": "Weights and matches (RADL's Fig. 12)",
+        },
     )
     evaluation.run(experiment, options)
 

@@ -5,7 +5,7 @@ import logging
 import re
 import shlex
 import sys
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import jax
 
@@ -13,23 +13,25 @@ import jax
 _EXHAUSTED = re.compile("RESOURCE_EXHAUSTED|Out of memory|MemoryError")
 
 
-def with_flags(message: str, flags: Container[str]) -> str:
+def with_flags(message: str, flags: Iterable[str]) -> str:
     """The message with each `argument` or `argument=value` as the flag that gives it, if any does.
 
     >>> with_flags("`size` or `names_from=*_{name}`, not `c`", ["sizes", "names_from"])
     "--sizes or --names_from='*_{name}', not `c`"
     """
 
+    known = set(flags)
+
     def as_flag(quoted: re.Match[str]) -> str:
         name, value = quoted.groups()
-        flag = next((flag for flag in (name, f"{name}s") if flag in flags), None)
+        flag = next((flag for flag in (name, f"{name}s") if flag in known), None)
         return f"--{flag}{f'={shlex.quote(value)}' if value else ''}" if flag else quoted[0]
 
     return re.sub(r"`(\w+)(?:=([^`]+))?`", as_flag, message)
 
 
 @contextlib.contextmanager
-def naming_flags(flags: Container[str]) -> Iterator[None]:
+def naming_flags(flags: Iterable[str]) -> Iterator[None]:
     """Makes the library's errors name flags in place of arguments. It decorates a `main`."""
     try:
         yield

@@ -4,6 +4,7 @@ That lets several binaries be imported at once, and lets a test call `parse` and
 """
 
 import os
+import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ import jax
 from absl import flags
 
 from radl_jax import mec, methods
+from radl_jax.data import layouts
 from radl_jax.methods.mec import faster_cut
 
 Parser = Callable[[str], Any]
@@ -44,6 +46,13 @@ def one_of(names: Collection[str]) -> Parser:
 def path(text: str) -> Path:
     """Parses a path, in which `~` is the home folder, since shells leave `--flag=~/x` alone."""
     return Path(os.path.expanduser(text))  # noqa: PTH111 (Path.expanduser raises on `~name`)
+
+
+def names_from(text: str) -> layouts.NamesFrom:
+    """Parses where people's names stand in a tree of folders."""
+    value = int(text) if re.fullmatch(r"-?\d+", text) else text
+    layouts.check_names_from(value)
+    return value
 
 
 def list_of(parse_item: Parser) -> Parser:

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from experiments import ar_session, common, identify
+from experiments import __main__, ar_session, common, identify
 from radl_jax.apps import launching
 from radl_jax.recogniser import inputs
 
@@ -15,6 +15,7 @@ BINARIES = (
     "multi_pie",
     "yaleb_occlusion",
     "ar_disguise",
+    "evaluate",
 )
 
 
@@ -37,7 +38,9 @@ def test_help_lists_every_flag(launch, capsys, name):
     launch(binary, "--help")
     shown = capsys.readouterr().out.replace("[no]", "")
     assert all(f"--{flag}:" in shown for flag in binary.FLAGS if flag != "h")
-    assert {"data_dir", "methods", "max_probes", "lam", "resume", "seed"} <= set(binary.FLAGS)
+    assert {"data_dir", "methods", "max_probes", "lam", "resume", "seed", "set"} <= set(
+        binary.FLAGS
+    )
 
 
 @pytest.mark.parametrize("name", BINARIES)
@@ -93,3 +96,9 @@ def test_the_binaries_and_the_library_take_the_same_settings(name, good, bad):
         assert binary.FLAGS[name].value in (good, (good,))
         with pytest.raises(ValueError, match=name):
             common.parse(binary.FLAGS, [f"--{name}={bad}"])
+
+
+def test_the_package_lists_its_binaries(capsys):
+    __main__.main()
+    listed = [line.split()[0] for line in capsys.readouterr().out.splitlines()[2:]]
+    assert listed == sorted([*BINARIES, "benchmark", "identify"])

@@ -53,3 +53,12 @@ def test_each_shape_has_its_rows_and_its_mean(run):
     cells = [(row["shape"], row["level"]) for row in results["rows"]]
     assert cells == [("bars", 20), ("bars", 90), ("pixels", 20), ("pixels", 90)]
     assert [row["shape"] for row in results["means"]] == ["bars", "pixels"]
+
+
+def test_set_reaches_a_size_that_is_a_condition(yaleb, tmp_path):
+    flags = {"data_dir": yaleb, "methods": toys.named("nearest"), "subsets": 3, "levels": 0}
+    rows = toys.run(yaleb_occlusion, tmp_path, "--set=size=48x42,12x10", **flags)["rows"]
+    assert [(row["size"], row["settings"]["size"]) for row in rows] == [
+        ("48x42",) * 2,
+        ("12x10",) * 2,
+    ]

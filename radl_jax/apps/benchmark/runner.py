@@ -12,8 +12,7 @@ from radl_jax.apps.benchmark import algorithms, binaries, feature_maps, recognis
 from radl_jax.apps.benchmark.inputs import Inputs
 from radl_jax.apps.benchmark.measuring import measure, product_rate
 from radl_jax.apps.benchmark.workers import workers
-from radl_jax.apps.evaluation import tables
-from radl_jax.apps.reporting import pages
+from radl_jax.apps.reporting import grids, pages
 from radl_jax.data.databases.common import SYNTHETIC_NOTE
 from radl_jax.output import Row
 
@@ -83,7 +82,7 @@ def run(
         inputs = Inputs(ar_dir, yaleb_dir, max_probes, seed, pool)
         for part in sorted(parts, key=PARTS.index):
             found[part] = _rows(part, inputs, repeats)
-            print(part, *tables.aligned(_table(found[part])), "", sep="\n", flush=True)
+            print(part, grids.aligned(_table(found[part])), "", sep="\n", flush=True)
     results = {"synthetic": bool(notice), "flags": flags, **output.environment()}
     results["product_gflops"] = product_rate() / 1e9
     shown = {part: _table(rows) for part, rows in found.items()}

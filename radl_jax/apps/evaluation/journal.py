@@ -3,9 +3,11 @@
 The file has one line of JSON for the flags and the graph cut, and then one for each task.
 """
 
+import base64
+import io
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,32 +18,50 @@ from radl_jax.apps.evaluation.metrics import Outcomes
 from radl_jax.apps.evaluation.planning import Options, Plan
 from radl_jax.output import Row
 
-RESULTS, PREDICTIONS, REPORT, JOURNAL = FILES = (
+RESULTS, PREDICTIONS, REPORT, TABLE, FIGURES, COSTS, JOURNAL = FILES = (
     "results.json",
     "predictions.csv",
     "report.html",
+    "table.tex",
+    "figures.pdf",
+    "costs.npz",
     "progress.jsonl",
 )
 
 
 class Result(NamedTuple):
-    """What one task gave: its rows' measured fields, each probe's outcome, and any pictures."""
+    """What one task gave.
+
+    Attributes:
+        measures: Its rows' measured fields.
+        outcomes: What became of each probe.
+        pictures: Those for the report, if any.
+        people: The enrolled people's names.
+        costs: `(probes, people)`.
+    """
 
     measures: Row
     outcomes: Outcomes
     pictures: Row
+    people: Sequence[str]
+    costs: np.ndarray
 
 
 def _line(key: str, result: Result) -> str:
     scores = np.where(np.isfinite(result.outcomes.score), result.outcomes.score, None)  # type: ignore[call-overload]
-    outcomes = result.outcomes._replace(score=scores)._asdict()
-    return output.as_json({"task": key, **result._asdict(), "outcomes": outcomes}, indent=None)
+    np.save(costs := io.BytesIO(), result.costs)
+    plain = {
+        "outcomes": result.outcomes._replace(score=scores)._asdict(),
+        "costs": base64.b64encode(costs.getvalue()).decode(),
+    }
+    return output.as_json({"task": key, **result._asdict(), **plain}, indent=None)
 
 
 def _result(record: Row) -> Result:
     outcomes = Outcomes(**{name: np.array(values) for name, values in record["outcomes"].items()})
-    scores = np.nan_to_num(outcomes.score.astype(float), nan=-np.inf)
-    return Result(record["measures"], outcomes._replace(score=scores), record["pictures"])
+    outcomes = outcomes._replace(score=np.nan_to_num(outcomes.score.astype(float), nan=-np.inf))
+    costs = np.load(io.BytesIO(base64.b64decode(record["costs"])))
+    return Result(record["measures"], outcomes, record["pictures"], record["people"], costs)
 
 
 def recorded_cut(folder: Path, choose: Callable[[], str | None]) -> str | None:
@@ -72,18 +92,25 @@ class Journal:
             self._load(plan)
 
     def _load(self, plan: Plan) -> None:
-        refusal = f"cannot --resume from {self._path}"
+        refusal = f"cannot `resume` from {self._path}"
         try:
             header, *lines, _cut_short = self._path.read_bytes().split(b"\n")
             before: dict[str, Any] = dict(json.loads(header)["flags"])
             self.results = {record["task"]: _result(record) for record in map(json.loads, lines)}
-        except (FileNotFoundError, ValueError, KeyError, TypeError, AttributeError) as error:
-            raise ValueError(f"{refusal}: it is missing or damaged; pass --overwrite") from error
+        except (
+            FileNotFoundError,
+            EOFError,
+            ValueError,
+            KeyError,
+            TypeError,
+            AttributeError,
+        ) as error:
+            raise ValueError(f"{refusal}: it is missing or damaged; pass `overwrite`") from error
         now = json.loads(self._header)["flags"]
         for name in before | now:
             if before.get(name) != now.get(name):
                 raise ValueError(
-                    f"{refusal}: its rows were made with other flags: --{name} was "
+                    f"{refusal}: its rows were made with other flags: `{name}` was "
                     f"{json.dumps(before.get(name))} and is now {json.dumps(now.get(name))}"
                 )
         if not self.results.keys() <= plan.fingerprints.keys():

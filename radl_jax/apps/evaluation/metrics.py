@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
-# Percentages of strangers' probes that are accepted.
+# False accept rates (FAR): percentages of strangers' probes that are accepted.
 FALSE_ACCEPTS = (0, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50)
 _RESAMPLES = 400
 
@@ -69,6 +69,23 @@ def interval(runs: Sequence[Outcomes]) -> list[float]:
     return [100 * float(low), 100 * float(high)]
 
 
+def paired_test(first: Sequence[Outcomes], second: Sequence[Outcomes]) -> float:
+    """The two-sided p-value that two methods, on the same runs, are equally accurate.
+
+    It is Wilcoxon's signed-rank test on each subject's number of rightly named probes in all runs.
+    """
+    subjects = np.concatenate([run.subject[run.enrolled] for run in first])
+    ours, theirs = (
+        np.concatenate([r.correct[r.enrolled] for r in runs]) for runs in (first, second)
+    )
+    gains = np.bincount(np.unique(subjects, return_inverse=True)[1], ours.astype(int) - theirs)
+    if np.count_nonzero(gains) < 2:
+        return 1.0
+    from scipy import stats  # slow to import
+
+    return float(stats.wilcoxon(gains).pvalue)
+
+
 def mask_iou(maps: np.ndarray, masks: np.ndarray) -> float | None:
     """The mean intersection over union of `maps > ½` and the true masks that are not empty."""
     rows, columns = (
@@ -89,7 +106,7 @@ def threshold(strangers: np.ndarray, percent: float) -> float:
 
 
 def _accepted(run: Outcomes, above: float, times: Any = 1) -> float:
-    """The percentage of enrolled probes named rightly with a score above a threshold."""
+    """DIR: the percentage of enrolled probes named rightly with a score above a threshold."""
     weights = run.enrolled * times
     return 100 * float(np.sum(weights * (run.correct & (run.score > above))) / weights.sum())
 

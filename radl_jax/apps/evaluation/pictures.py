@@ -7,12 +7,12 @@ import numpy as np
 from jax.typing import ArrayLike
 
 from radl_jax import data, methods
-from radl_jax.apps.evaluation.metrics import Outcomes
+from radl_jax.apps.evaluation.journal import Result
 from radl_jax.apps.reporting import pages
 from radl_jax.methods.interface import feature_maps, read_by
 from radl_jax.output import Row
 
-_EXAMPLES, _MISTAKES, _ATOMS = 5, 5, 32
+_EXAMPLES, _MISTAKES, _ATOMS = 5, 4, 32
 
 
 def _examples(split: data.Split, count: int, seed: int) -> list[int]:
@@ -25,30 +25,45 @@ def _examples(split: data.Split, count: int, seed: int) -> list[int]:
     return sorted(order[np.argsort(turn, kind="stable")[:count]].tolist())
 
 
-def _card(split: data.Split, run: Outcomes, maps: np.ndarray | None, index: int) -> Row:
-    """One probe, alone and under its map, and the first gallery image of the subject named."""
-    probe, name = split.probes.samples[index], str(run.label[index])
+def _card(split: data.Split, result: Result, maps: np.ndarray | None, index: int) -> Row:
+    """One probe, alone and under its map, with a gallery image of its subject and of the one named.
+
+    A stranger is `correct` if they are turned away at 1% FAR.
+    """
+    run, probe = result.outcomes, split.probes.samples[index]
     enrolled = np.array(split.names)[split.gallery.labels]
+
+    def picture(name: str) -> str | None:
+        own = np.flatnonzero(enrolled == name)
+        return pages.picture(split.gallery.samples[own[0]]) if len(own) and pictured else None
+
+    pictured, stranger = probe.ndim == 2, not run.enrolled[index]
+    threshold = result.measures.get("threshold")
+    accepted = run.score[index] > (-np.inf if threshold is None else threshold)
     return {
         "file": split.files[index],
         "variation": split.variations[index],
-        "label": name or "nobody",
-        "correct": bool(run.correct[index]),
-        "probe": pages.picture(probe),
-        "map": None if maps is None else pages.picture(probe, occlusion=maps[index]),
-        "match": pages.picture(split.gallery.samples[np.argmax(enrolled == name)])
-        if name
+        "subject": str(run.subject[index]),
+        "stranger": stranger,
+        "label": str(run.label[index]) or "nobody",
+        "correct": bool(not accepted if stranger else run.correct[index]),
+        "probe": pages.picture(probe) if pictured else None,
+        "map": pages.picture(probe, occlusion=maps[index])
+        if pictured and maps is not None
         else None,
+        "match": picture(run.label[index]),
+        "truth": picture(run.subject[index]),
     }
 
 
-def of_probes(split: data.Split, run: Outcomes, maps: np.ndarray | None, seed: int) -> Row:
-    """The examples, and the mistakes that were made with the highest scores."""
-    card = functools.partial(_card, split, run, maps)
+def of_probes(split: data.Split, result: Result, maps: np.ndarray | None, seed: int) -> Row:
+    """The examples; and the mistakes, and the strangers, that got the highest scores."""
+    card, run = functools.partial(_card, split, result, maps), result.outcomes
     surest = np.argsort(-run.score, kind="stable")
-    return {
-        "examples": [card(index) for index in _examples(split, _EXAMPLES, seed)],
-        "mistakes": [card(index) for index in surest[~run.correct[surest]][:_MISTAKES]],
+    groups = {"mistakes": run.enrolled & ~run.correct, "strangers": ~run.enrolled}
+    return {"examples": [card(index) for index in _examples(split, _EXAMPLES, seed)]} | {
+        name: [card(index) for index in surest[among[surest]][:_MISTAKES]]
+        for name, among in groups.items()
     }
 
 
@@ -71,13 +86,15 @@ def of_atoms(trained: methods.Trained, sample: ArrayLike) -> list[str]:
 def of_rounds(trained: methods.Trained, split: data.Split, seed: int) -> list[Row]:
     """For two probes, what each round of the method ends with. A mask is laid over the probe."""
     method, settings, _, enrolled = trained
-    if method.rounds is None:
+    if method.rounds is None or split.probes.samples.ndim != 3:
         return []
+    # No setting is traced here, since the number of rounds is the length of a stack.
+    function, read = method.rounds, read_by(method.rounds, settings)
+    rounds = jax.jit(lambda model, probe: function(model, probe, read))
     drawn, rows = [], _examples(split, 2, seed)
     for row, probe in zip(rows, trained.describe(split.probes.samples[rows]), strict=True):
         image, strips = split.probes.samples[row], {}
-        stacks = jax.jit(method.rounds)(enrolled, probe, read_by(method.rounds, settings))
-        for name, stack in jax.device_get(stacks).items():
+        for name, stack in jax.device_get(rounds(enrolled, probe)).items():
             strips[name] = [
                 pages.picture(image, occlusion=each) if stack.dtype == bool else pages.picture(each)
                 for each in (stack if stack.dtype == bool else pages.stretched(stack))

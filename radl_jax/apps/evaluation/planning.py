@@ -14,10 +14,23 @@ import numpy as np
 from radl_jax import data, features, methods
 from radl_jax.faces import Size, fingerprints
 from radl_jax.output import Row
+from radl_jax.recogniser.enrolment import within
 
 Axes = Mapping[str, Sequence[Any]]
 
 _SHOWN_PER_METHOD = 3
+_SETTING = "settings."
+# The names that a row or a line of predictions.csv has, whatever is swept.
+FIELDS = frozenset(
+    (
+        *("method", "settings", "accuracy", "interval", "sd", "by_variation", "published"),
+        *("probes", "unconverged", "mask_iou", "cmc", "roc", "eer", "eer_sd", "auc", "synthetic"),
+        *("seconds", "training_seconds", "compile_seconds", "stranger_probes", "threshold"),
+        *("accepted", "accepted_sd", "accepted_interval", "curve", "carried_accepted"),
+        *("carried_false_accepts", "carried_false_accepts_range", "file", "variation", "subject"),
+        *("enrolled", "label", "score", "converged", "correct"),
+    )
+)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -36,10 +49,14 @@ class Experiment:
         published: The paper's accuracy for a row, or None where its text gives none.
         source: What a reader must know of those accuracies.
         averaged: The conditions over which means are reported too.
-        figures: The caption of the plot along an axis, where it is one of the paper's figures.
+        repeated: Whether those repeat one measurement, as splits do. Their means then have standard
+            deviations, and stand for the rows in tables and tests.
+        figures: The caption of the plot along an axis, or of the report's "dictionaries",
+            "examples" or "rounds", where it is one of the paper's figures.
         showcase: The conditions whose probes the report pictures.
         draw_rounds: Whether the report draws the `rounds` of the methods that have them.
         notes: What a reader of the figures must know.
+        attachments: The text of further outputs, by their file's name.
     """
 
     title: str
@@ -52,10 +69,12 @@ class Experiment:
     published: Callable[[Row], float | None] = lambda row: None
     source: str = ""
     averaged: tuple[str, ...] = ()
+    repeated: bool = False
     figures: Mapping[str, str] = dataclasses.field(default_factory=dict)
     showcase: Row = dataclasses.field(default_factory=dict)
     draw_rounds: bool = False
     notes: tuple[str, ...] = ()
+    attachments: Mapping[str, str] = dataclasses.field(default_factory=dict)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -65,8 +84,8 @@ class Options:
     Attributes:
         methods: The methods to run, by name.
         folder: Where the results go.
-        wishes: The values to sweep, by field of `methods.Settings`. One that the experiment has
-            as a condition is left to it.
+        wishes: The values to sweep, by the name of a method's parameter. `size` is left to an
+            experiment that has it as a condition.
         max_probes: The most probes that a row classifies; None takes all.
         seed: The seed of every random choice.
         resume: Whether to go on from the rows that `folder` holds.
@@ -111,6 +130,7 @@ class Plan(NamedTuple):
         swept: The axes that take more than one value.
         fingerprints: By a task's key, those of the images it trains on and of its probes.
         synthetic: Whether any face is rendered.
+        strangers: Whether any probe is a stranger's.
     """
 
     cells: list[tuple[Row, str]]
@@ -118,11 +138,33 @@ class Plan(NamedTuple):
     swept: tuple[str, ...]
     fingerprints: dict[str, tuple[list[bytes], list[bytes]]]
     synthetic: bool
+    strangers: bool
 
 
 def combinations(axes: Axes) -> list[Row]:
     """Every choice of one value an axis. The last axis changes fastest."""
     return [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
+
+
+def asked(experiment: Experiment, options: Options) -> Axes:
+    """The wishes that go to the methods."""
+    left = {"size"} & experiment.conditions.keys()
+    return {name: values for name, values in options.wishes.items() if name not in left}
+
+
+def _as_axes(experiment: Experiment, settings: Mapping[str, Any]) -> Row:
+    """The settings under their names in a row: `settings.NAME`, where NAME means something else."""
+    taken = FIELDS | experiment.conditions.keys()
+    return {_SETTING * (name in taken) + name: value for name, value in settings.items()}
+
+
+def setting_of(axis: str) -> str:
+    """The name of the parameter that an axis sweeps.
+
+    >>> setting_of("settings.threshold"), setting_of("lam")
+    ('threshold', 'lam')
+    """
+    return axis.removeprefix(_SETTING)
 
 
 def split_for(experiment: Experiment, options: Options, condition: Row) -> data.Split:
@@ -138,14 +180,20 @@ def _digest(*parts: Any) -> str:
 
 
 def _as_text(fields: Row) -> Row:
-    """The fields with their size, if any, written as on the command line."""
-    size = fields.get("size")
-    return fields | {"size": "{}x{}".format(*size)} if size else fields
+    """The fields with their sizes written as on the command line."""
+    return {n: "{}x{}".format(*v) if isinstance(v, tuple) else v for n, v in fields.items()}
 
 
 def _has_size(settings: methods.Settings) -> bool:
     known = settings.features is None or settings.features in features.BY_NAME
     return not known or features.find(settings.features).size is not None
+
+
+def _check_vectors(name: str, method: methods.Method, wishes: Row) -> None:
+    if not method.takes_features:
+        raise ValueError(f"`methods`: {name} needs pictures, and these samples are vectors")
+    for setting in {"features", "size"} & wishes.keys():
+        raise ValueError(f"`{setting}` describes pictures, and vectors are taken as they are")
 
 
 def _variants(
@@ -154,18 +202,24 @@ def _variants(
     """The axes of each of a method's rows on one split, with the settings that they settle."""
     method = options.methods[name]
     takes_features = method.defaults.features is not None or method.takes_features
-    asked = {k: v for k, v in options.wishes.items() if k not in experiment.conditions}
+    usual, shape = experiment.usual if takes_features else {}, split.probes.samples.shape[1:]
     variants = []
-    for wishes in combinations({**(experiment.usual if takes_features else {}), **asked}):
+    for wishes in combinations({**usual, **asked(experiment, options)}):
         given: Row = {"tau": experiment.tau.get(name), "seed": options.seed} | wishes
         settings = methods.settle(method, num_classes=len(split.names), **given)
-        if takes_features and not settings.size and not _has_size(settings):
+        if len(shape) == 1:
+            _check_vectors(name, method, wishes)
+            settings = settings.replace(features=None, size=None)
+        elif takes_features and not settings.size and not _has_size(settings):
             settings = settings.replace(size=experiment.pixel_size)
         axes: Row = {"features": settings.features, "atoms": settings.atoms}
-        axes |= {"size": settings.size or split.probes.samples.shape[1:]} | wishes
+        axes |= {"size": (settings.size or shape) if len(shape) == 2 else None}
+        axes |= _as_axes(experiment, wishes)
         if settings.features is None and "features" not in options.wishes:
             axes["features"] = None
-        variants.append((axes, methods.sized(method, settings, split.probes.samples.shape[1:])))
+        if split.external and "atoms" not in wishes:
+            settings = within(settings, split.external)
+        variants.append((axes, methods.sized(method, settings, shape)))
     return variants
 
 
@@ -174,23 +228,24 @@ def _check_sense(
 ) -> None:
     if split.external is None and method.needs_external:
         raise ValueError(
-            f"--methods: {name} learns from external faces, and this protocol has none"
+            f"`methods`: {name} learns from external faces, and this protocol has none"
         )
     available = len(split.external.probes.labels) if split.external else math.inf
     if settings.atoms != method.defaults.atoms and (settings.atoms or 0) > available:
         raise ValueError(
-            f"--atoms: {name} cannot draw {settings.atoms} from {available} external faces"
+            f"`atoms`: {name} cannot draw {settings.atoms} from {available} external faces"
         )
 
 
 def plan(experiment: Experiment, options: Options) -> Plan:
     """Lays out the rows. Raises a ValueError if a split or a method makes no sense."""
-    cells, prints, synthetic = [], {}, False
+    cells, prints, synthetic, strangers = [], {}, False, False
     groups: dict[Training, list[Task]] = {}
     shown = dict.fromkeys(options.methods, 0)
     for condition in combinations(experiment.conditions):
         split = split_for(experiment, options, condition)
         synthetic |= split.synthetic
+        strangers |= bool((split.probes.labels < 0).any())
         if not (split.probes.labels >= 0).any():
             raise ValueError(f"no probe of an enrolled subject is left for {_as_text(condition)}")
         gallery, probes = fingerprints(split.gallery.samples), fingerprints(split.probes.samples)
@@ -215,6 +270,7 @@ def plan(experiment: Experiment, options: Options) -> Plan:
                 shown[name] += show
                 task = Task(key, training, condition, len(probes), show)
                 groups.setdefault(training, []).append(task)
-    asked = {**experiment.usual, **options.wishes, **experiment.conditions}
-    swept = tuple(a for a in asked if len(asked[a]) > 1 and len({row[a] for row, _ in cells}) > 1)
-    return Plan(cells, list(itertools.chain(*groups.values())), swept, prints, synthetic)
+    every = {**experiment.usual, **_as_axes(experiment, asked(experiment, options))}
+    every |= experiment.conditions
+    swept = tuple(a for a in every if len(every[a]) > 1 and len({row[a] for row, _ in cells}) > 1)
+    return Plan(cells, list(itertools.chain(*groups.values())), swept, prints, synthetic, strangers)

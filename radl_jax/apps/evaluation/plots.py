@@ -1,94 +1,158 @@
-"""The report's plots: a line for each method, and a panel for each value of the other axes."""
+"""An experiment's charts: accuracy along each swept axis, CMC, ROC, DET, and DIR against FAR."""
 
-import io
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
+from scipy import special
 
-from radl_jax.apps.evaluation import tables
-from radl_jax.apps.reporting import pages
+from radl_jax.apps.evaluation import metrics, tables
+from radl_jax.apps.evaluation.comparisons import Contest
+from radl_jax.apps.evaluation.planning import Experiment, Plan, setting_of
+from radl_jax.apps.reporting.charts import Axis, Chart, Line
 from radl_jax.output import Row
 
-# The axes along which accuracy is plotted, if they are swept.
-AXES = {
+# The words for an axis. Accuracy is plotted along these conditions, and along every setting.
+_LABELS = {
     "atoms": "atoms in the auxiliary dictionary",
     "size": "image size",
     "level": "occluded share (%)",
     "shift": "largest shift (pixels)",
+    "gallery_images": "gallery images a person",
+    "corruption": "corruption",
     "lam": "λ",
     "tau": "τ",
     "eta": "η",
 }
-_MAX_PANELS = 24
-_MARKERS = "osD^v<>PX"
+_MOST_PANELS = 12
+_DET_TICKS = (0.1, 1, 5, 20, 50, 80)
 
 
-def _figure(
-    rows: Sequence[Row],
-    panel_axes: Sequence[str],
-    labels: tuple[str, str],
-    draw: Callable[[Any, list[Row], Row], None],
-) -> str:
-    """Calls `draw(panel, rows, style)` for each method in each panel, and returns the PNG."""
-    from matplotlib.figure import Figure
-
-    names = list(dict.fromkeys(row["method"] for row in rows))
-    titles = list(dict.fromkeys(tables.label(row, panel_axes) for row in rows))[:_MAX_PANELS]
-    across = 2 if len(titles) == 4 else min(3, len(titles))
-    down = math.ceil(len(titles) / across)
-    figure = Figure(figsize=(3.8 * across + 1.8, 3.3 * down), layout="constrained")
-    lines, first = {}, None
-    for place, title in enumerate(titles, 1):
-        panel = figure.add_subplot(down, across, place, sharey=first)
-        first = first or panel
-        within = [row for row in rows if tables.label(row, panel_axes) == title]
-        for n, name in enumerate(names):
-            if own := [row for row in within if row["method"] == name]:
-                draw(panel, own, {"color": f"C{n}", "marker": _MARKERS[n % 9], "markersize": 4})
-                lines[name] = panel.lines[-1]
-        panel.set(title=title, xlabel=labels[0], ylabel=labels[1])
-        panel.grid(alpha=0.3)
-    figure.legend(lines.values(), lines.keys(), loc="outside right upper", frameon=False)
-    if rows[0]["synthetic"]:
-        figure.suptitle("Synthetic: rendered faces", color="#9a6700", fontsize="medium")
-    buffer = io.BytesIO()
-    figure.savefig(buffer, format="png", dpi=100)
-    return pages.data_uri(buffer.getvalue(), "image/png")
+def _positions(axis: str, values: Sequence[Any]) -> list[float]:
+    """Where values lie: numbers in proportion or, if they span a decade, by their logarithm."""
+    if axis == "size":
+        values = [math.prod(map(int, value.split("x"))) for value in values]
+    if any(isinstance(value, str) for value in values):
+        return list(range(len(values)))
+    wide = axis != "level" and 0 < 10 * min(values) <= max(values)
+    return [math.log(value) if wide else float(value) for value in values]
 
 
-def accuracy_along(axis: str, rows: Sequence[Row], panel_axes: Sequence[str]) -> str:
-    """Accuracy and its interval along an axis. Sizes are placed by their number of pixels."""
+def _accuracy_along(experiment: Experiment, plan: Plan, axis: str, rows: Sequence[Row]) -> Chart:
+    """A line for each method, and a panel for each value of the other swept axes."""
+    repeats = experiment.averaged * experiment.repeated
+    others = [other for other in plan.swept if other not in (axis, *repeats)]
+    grouped: dict[str, dict[str, list[Row]]] = {}
+    for row in rows:
+        grouped.setdefault(tables.label(row, others), {}).setdefault(row["method"], []).append(row)
+    varied = [row for lines in grouped.values() for own in lines.values() if own[1:] for row in own]
+    values = list(dict.fromkeys(row[axis] for row in varied))
+    places = dict(zip(values, _positions(axis, values) if values else (), strict=True))
 
-    def position(value: Any) -> float:
-        return math.prod(map(int, value.split("x"))) if axis == "size" else value
+    def line(own: list[Row]) -> Line:
+        if len(own) == 1:  # a method that keeps its own setting
+            return Line(None, own[0]["accuracy"])
+        points = sorted((places[row[axis]], row["accuracy"], row["interval"]) for row in own)
+        return Line(*map(np.array, zip(*points, strict=True)))
 
-    def draw(panel: Any, own: list[Row], style: Row) -> None:
-        if len(own) == 1:  # a method that keeps its own setting: a level line
-            panel.axhline(own[0]["accuracy"], color=style["color"], linestyle="--")
-            return
-        own = sorted(own, key=lambda row: position(row[axis]))
-        x = [position(row[axis]) for row in own]
-        low, high = np.transpose([row["interval"] for row in own])
-        panel.fill_between(x, low, high, color=style["color"], alpha=0.1, linewidth=0)
-        panel.plot(x, [row["accuracy"] for row in own], **style)
-        if axis != "level" and 0 < 10 * x[0] <= x[-1]:
-            panel.set_xscale("log")
-        panel.set_xticks(x, [str(row[axis]) for row in own])
-        panel.minorticks_off()
-
-    return _figure(rows, panel_axes, (AXES[axis], "accuracy (%)"), draw)
+    label = _LABELS.get(axis, setting_of(axis))
+    return Chart(
+        experiment.figures.get(axis, f"Accuracy by {label}"),
+        Axis(label, {place: str(value) for value, place in places.items()}),
+        Axis("accuracy (%)"),
+        {title: {n: line(own) for n, own in lines.items()} for title, lines in grouped.items()},
+    )
 
 
-def strangers(rows: Sequence[Row], panel_axes: Sequence[str]) -> str:
-    """The share named and accepted against the share of strangers' probes that is let in."""
+def _deviate(percent: Any) -> Any:
+    """The scale of a DET curve, on which normal scores give a line. Rates of 0 and 1 lie off it."""
+    return special.ndtri(np.clip(np.divide(percent, 100), 1e-4, 0.99))
 
-    def draw(panel: Any, own: list[Row], style: Row) -> None:
-        rates, accepted = np.transpose(own[0]["curve"])
-        panel.plot(rates, accepted, **style)
-        panel.set_xscale("symlog", linthresh=0.1, linscale=0.3)
-        panel.set_xticks(rates, [f"{rate:g}" for rate in rates])
 
-    labels = "strangers' probes accepted (%)", "named and accepted (%)"
-    return _figure(rows, panel_axes, labels, draw)
+def _rate(percent: Any) -> Any:
+    """A logarithmic scale, with a place for 0 at its left."""
+    return np.log10(np.maximum(percent, 0.04))
+
+
+def _cmc(shares: np.ndarray) -> Line:
+    return Line(np.log10(np.arange(1, len(shares) + 1)), shares)
+
+
+def _roc(points: np.ndarray) -> Line:
+    return Line(np.log10(points[:, 0]), points[:, 1])
+
+
+def _det(points: np.ndarray) -> Line:
+    return Line(_deviate(points[:-1, 0]), _deviate(100 - points[:-1, 1]))
+
+
+def _open_set(points: np.ndarray) -> Line:
+    return Line(_rate(points[:, 0]), points[:, 1])
+
+
+def _curves(contests: Sequence[Contest]) -> Iterator[Chart]:
+    """A line for each contender, and a panel for each condition."""
+
+    def panels(field: str, line: Callable[[np.ndarray], Line]) -> dict[str, dict[str, Line]]:
+        found = {
+            tables.label(condition, list(condition)): {
+                name: line(np.array(row[field]))
+                for name, (row, _) in entries.items()
+                if row.get(field)
+            }
+            for condition, entries in contests
+        }
+        return {title: lines for title, lines in found.items() if lines}
+
+    def axis(label: str, scale: Callable[[Any], Any], ticks: Sequence[float]) -> Axis:
+        return Axis(label, {float(scale(tick)): f"{tick:g}" for tick in ticks})
+
+    ranks = max(len(row["cmc"]) for _, entries in contests for row, _ in entries.values())
+    yield Chart(
+        "CMC: the true person is among the first names",
+        axis("rank", np.log10, [rank for rank in (1, 2, 5, 10, 20, 50, 100) if rank <= ranks]),
+        Axis("identification rate (%)"),
+        panels("cmc", _cmc),
+    )
+    yield Chart(
+        "ROC of verification",
+        axis("FAR (%)", np.log10, (0.01, 0.1, 1, 10, 100)),
+        Axis("TAR (%)"),
+        panels("roc", _roc),
+    )
+    yield Chart(
+        "DET of verification",
+        axis("FAR (%)", _deviate, _DET_TICKS[:-1]),
+        axis("FRR (%)", _deviate, _DET_TICKS),
+        panels("roc", _det),
+    )
+    yield Chart(
+        "Turning strangers away: DIR against FAR",
+        axis("FAR (%)", _rate, metrics.FALSE_ACCEPTS),
+        Axis("DIR (%)"),
+        panels("curve", _open_set),
+    )
+
+
+def charts(
+    experiment: Experiment, plan: Plan, results: Row, contests: Sequence[Contest]
+) -> list[Chart]:
+    """All charts, with at most a page of panels each.
+
+    Accuracy is that of the means, if there are any and they are not along the chart's own axis.
+    Curves that would fill several pages give way to their means too.
+    """
+    found = []
+    for axis in plan.swept:
+        if axis in _LABELS or axis not in experiment.conditions:
+            averaged = results["means"] and axis not in experiment.averaged
+            rows = results["means" if averaged else "rows"]
+            found.append(_accuracy_along(experiment, plan, axis, rows))
+    means = [contest for contest in contests if "mean" in contest.condition.values()]
+    found += _curves(means if means and len(contests) > _MOST_PANELS else contests)
+    return [
+        chart._replace(panels=dict(list(chart.panels.items())[start : start + _MOST_PANELS]))
+        for chart in found
+        for start in range(0, len(chart.panels), _MOST_PANELS)
+    ]

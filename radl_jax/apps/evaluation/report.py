@@ -3,28 +3,18 @@
 from collections.abc import Sequence
 
 from radl_jax import output
-from radl_jax.apps.evaluation import plots, tables
-from radl_jax.apps.evaluation.planning import Experiment, Options, Plan
+from radl_jax.apps.evaluation import comparisons, tables
+from radl_jax.apps.evaluation.planning import Experiment, Plan
 from radl_jax.apps.evaluation.tables import Entry
 from radl_jax.apps.reporting import pages
+from radl_jax.apps.reporting.grids import Grid
 from radl_jax.output import Row
 
-
-def _plots(experiment: Experiment, plan: Plan, results: Row) -> list[Row]:
-    """A plot along each swept axis: of the means, unless they are means along that very axis."""
-    drawn = []
-    for axis in (*plots.AXES, "curve"):
-        averaged = results["means"] and axis not in experiment.averaged
-        rows = results["means" if averaged else "rows"]
-        panels = [other for other in plan.swept if other != axis]
-        if axis in plan.swept:
-            caption = experiment.figures.get(axis, f"Accuracy by {plots.AXES[axis]}")
-            drawn.append({"caption": caption, "uri": plots.accuracy_along(axis, rows, panels)})
-        elif axis == "curve" and (rows := [row for row in rows if row.get(axis)]):
-            drawn.append(
-                {"caption": "Turning strangers away", "uri": plots.strangers(rows, panels)}
-            )
-    return drawn
+_CAPTIONS = {
+    "dictionaries": "Learned atoms",
+    "examples": "Weights, occlusion and matches",
+    "rounds": "Round by round",
+}
 
 
 def _by_variation(results: Row) -> Row:
@@ -36,7 +26,7 @@ def _by_variation(results: Row) -> Row:
     }
 
 
-def _pictured(plan: Plan, entries: Sequence[Entry]) -> list[Row]:
+def _pictured(experiment: Experiment, plan: Plan, entries: Sequence[Entry]) -> list[Row]:
     """The pictures of each task that has some, with those of the same probes side by side."""
     groups: dict[str, Row] = {}
     seen = set()
@@ -45,9 +35,9 @@ def _pictured(plan: Plan, entries: Sequence[Entry]) -> list[Row]:
             seen.add(key)
             condition = next(task.condition for task in plan.tasks if task.key == key)
             place = tables.label(row, list(condition))
-            settings = tables.label(row["settings"], [a for a in plan.swept if a not in condition])
+            name = comparisons.contender(experiment, plan, row)
             group = groups.setdefault(place, {"place": place, "condition": condition, "all": []})
-            group["all"].append({"name": f"{row['method']} {settings}".strip(), **result.pictures})
+            group["all"].append({"name": name, **result.pictures})
     return list(groups.values())
 
 
@@ -61,10 +51,15 @@ def _dictionaries(groups: Sequence[Row]) -> list[Row]:
 
 
 def render(
-    experiment: Experiment, options: Options, plan: Plan, results: Row, entries: Sequence[Entry]
+    experiment: Experiment,
+    plan: Plan,
+    results: Row,
+    entries: Sequence[Entry],
+    grids: Sequence[Grid],
+    plots: Sequence[str],
 ) -> str:
-    """The whole page, from what `results.json` holds and the pictures taken along the way."""
-    groups = _pictured(plan, entries)
+    """The whole page, from `results.json`, the tables, the charts and the entries' pictures."""
+    groups = _pictured(experiment, plan, entries)
     rounds = [
         probe | {"place": f"{shown['name']}, {group['place']}"}
         for group in groups
@@ -80,10 +75,18 @@ def render(
         caption=tables.caption(rows),
         table=tables.cells(rows),
         first_mean=len(results["rows"]),
-        plots=_plots(experiment, plan, results),
+        grids=grids,
+        legend=comparisons.legend(grids),
+        tests=[
+            test | {"place": tables.label(test["condition"], list(test["condition"]))}
+            for test in results["comparisons"]
+        ],
+        plots=zip(results["figures"], plots, strict=True),
+        captions=_CAPTIONS | dict(experiment.figures),
         variations=_by_variation(results),
         groups=groups,
         dictionaries=_dictionaries(groups),
         rounds=rounds,
+        strangers=plan.strangers,
         record=output.as_json({name: results[name] for name in ("flags", "versions", "device")}),
     )

@@ -8,7 +8,7 @@ import numpy as np
 import tqdm
 
 from radl_jax import batching, data, methods, output
-from radl_jax.apps.evaluation import journal, metrics, pictures, planning, report, tables
+from radl_jax.apps.evaluation import curves, journal, metrics, outputs, pictures, planning, tables
 from radl_jax.apps.evaluation.descriptions import Descriptions
 from radl_jax.apps.evaluation.journal import Journal, Result
 from radl_jax.apps.evaluation.planning import Experiment, Options, Plan, Task
@@ -50,14 +50,14 @@ def _test(
     subjects: dict[str, str],
     cache: Descriptions,
     advance: Callable[[int], object],
-) -> tuple[Row, metrics.Outcomes, np.ndarray | None]:
-    """Classifies a split's probes. Returns the measured fields, the outcomes and the maps."""
+) -> tuple[Result, np.ndarray | None]:
+    """Classifies a split's probes. Returns the result, as yet without pictures, and the maps."""
     watch, chunks = Stopwatch(), []
     for rows in methods.chunks(range(len(split.files))):
         chunks.append(_decide(trained, split.probes.samples[rows[0] : rows[-1] + 1], cache, watch))
         advance(len(rows))
     found = batching.concatenate(chunks)
-    labels, (_, scores, converged, maps) = found.label, found
+    labels, (costs, scores, converged, maps) = found.label, found
     scores = np.nan_to_num(scores.astype(float), nan=-np.inf, neginf=-np.inf)
     outcomes = metrics.Outcomes(
         file=np.array(split.files),
@@ -69,14 +69,16 @@ def _test(
         converged=converged.astype(bool),
     )
     overlap = None if maps is None or split.masks is None else metrics.mask_iou(maps, split.masks)
-    measures = metrics.measure(outcomes, trained.settings.seed) | {
+    measures = metrics.measure(outcomes, trained.settings.seed)
+    measures |= curves.measure(costs, np.asarray(split.probes.labels))
+    measures |= {
         "mask_iou": overlap,
         "seconds": watch.running,
         "training_seconds": training.running,
         "compile_seconds": watch.compiling + training.compiling,
     }
     training.compiling = 0  # only the model's first row paid for it
-    return measures, outcomes, maps
+    return Result(measures, outcomes, {}, split.names, costs), maps
 
 
 def _work(
@@ -102,16 +104,16 @@ def _work(
                 split = planning.split_for(experiment, options, task.condition)
                 try:
                     trained = trained or _train(method, settings, split, cache)
-                    measures, outcomes, maps = _test(*trained, split, subjects, cache, bar.update)
+                    result, maps = _test(*trained, split, subjects, cache, bar.update)
                 except ValueError as error:
                     raise ValueError(f"{name}: {error}") from error
                 shown = {}
                 if task.shown:
-                    shown = pictures.of_probes(split, outcomes, maps, options.seed)
+                    shown = pictures.of_probes(split, result, maps, options.seed)
                     shown["atoms"] = pictures.of_atoms(trained[0], split.gallery.samples[0])
                     if experiment.draw_rounds:
                         shown["rounds"] = pictures.of_rounds(trained[0], split, options.seed)
-                yield task.key, Result(measures, outcomes, shown)
+                yield task.key, result._replace(pictures=shown)
 
 
 def _finish(
@@ -133,10 +135,10 @@ def run(experiment: Experiment, options: Options) -> Row:
     """Runs what is left of an experiment, prints its table, and returns what `results.json` holds.
 
     Finished rows reach the journal and `results.json` as they come. Where the folder holds a
-    finished run, its three outputs stay as they are until the new ones replace them together.
+    finished run, its outputs stay as they are until the new ones replace them together.
     No other run can use the folder meanwhile.
     """
-    files = [options.folder / name for name in journal.FILES]
+    files = [options.folder / name for name in (*journal.FILES, *experiment.attachments)]
     with output.claim(files, overwrite=options.overwrite or options.resume):
         return _run(experiment, options)
 
@@ -155,22 +157,10 @@ def _run(experiment: Experiment, options: Options) -> Row:
     with (watch := Stopwatch()).timing():
         _finish(experiment, options, plan, kept, about)
     entries = tables.entries(experiment, options, plan, kept.results)
-    means = tables.means(entries, experiment.averaged, plan.swept, options.seed)
-    results = about | {
-        "complete": True,
-        "rows": [entry.row for entry in entries],
-        "means": [entry.row for entry in means],
-    }
     with watch.timing():
-        page = report.render(experiment, options, plan, results, entries)
+        results, files, text = outputs.finished(experiment, plan, about, entries, options.seed)
     results["compile_seconds"] = watch.compiling
-    output.write(
-        {
-            folder / journal.PREDICTIONS: tables.predictions(entries),
-            folder / journal.RESULTS: output.as_json(results),
-            folder / journal.REPORT: page,
-        }
-    )
-    print(tables.as_text(results))
-    print(f"\nWrote {folder / journal.REPORT}, {journal.RESULTS} and {journal.PREDICTIONS}.")
+    files = {journal.RESULTS: output.as_json(results), **files, **experiment.attachments}
+    output.write({folder / name: content for name, content in files.items()})
+    print(f"{text}\n\nWrote {', '.join(files)} to {folder}.")
     return results

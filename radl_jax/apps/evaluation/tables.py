@@ -1,37 +1,49 @@
-"""Rows, their means, and the tables made of them: printed, in the report, and of predictions."""
+"""Rows, their means, their notes, and their fields as text."""
 
-import math
+import statistics
 import sys
-import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import tqdm
 
-from radl_jax import output
+from radl_jax import methods
 from radl_jax.apps.evaluation import metrics
 from radl_jax.apps.evaluation.journal import Result
-from radl_jax.apps.evaluation.planning import Experiment, Options, Plan
+from radl_jax.apps.evaluation.planning import Experiment, Options, Plan, asked
 from radl_jax.output import Row
 
 SYNTHETIC = "SYNTHETIC: rendered faces were used. These figures say nothing about real faces."
+_STRANGERS = (
+    "DIR, the detection and identification rate, is the percentage of enrolled subjects' probes "
+    "that are named rightly and accepted at 1% FAR, the share of strangers' probes that is "
+    "accepted. Held-out DIR and FAR have the threshold set on half of the strangers, and tried on "
+    "the others."
+)
 
 # The heading and format of each measured field that a table shows, if any of its rows has it.
 _COLUMNS = {
     "accuracy": ("accuracy", "{:.2f}"),
+    "sd": ("sd", "{:.2f}"),
     "interval": ("95% interval", "{0[0]:.1f}-{0[1]:.1f}"),
     "published": ("paper", "{:.2f}"),
-    "accepted": ("accepted", "{:.2f}"),
+    "eer": ("EER", "{:.2f}"),
+    "accepted": ("DIR", "{:.2f}"),
     "accepted_interval": ("95% interval", "{0[0]:.1f}-{0[1]:.1f}"),
-    "carried_accepted": ("carried", "{:.2f}"),
-    "carried_false_accepts": ("let in", "{:.2f}"),
+    "carried_accepted": ("held-out DIR", "{:.2f}"),
+    "carried_false_accepts": ("held-out FAR", "{:.2f}"),
     "mask_iou": ("mask IoU", "{:.2f}"),
     "probes": ("probes", "{}"),
     "unconverged": ("unconverged", "{}"),
     "seconds": ("seconds", "{:.2f}"),
 }
-_AVERAGED = ("accuracy", "accepted", "carried_accepted", "carried_false_accepts", "mask_iou")
+_AVERAGED = (
+    *("accuracy", "eer", "auc", "roc", "mask_iou"),
+    *("accepted", "curve", "carried_accepted", "carried_false_accepts"),
+)
+# The field of a mean that holds a field's standard deviation over the repeats.
+SPREADS = {"accuracy": "sd", "accepted": "accepted_sd", "eer": "eer_sd"}
 _SUMMED = ("probes", "unconverged", "seconds")
 
 
@@ -63,9 +75,9 @@ def _published(experiment: Experiment, options: Options, plan: Plan, cell: Row) 
 
 def _ignored_flags(experiment: Experiment, options: Options, plan: Plan) -> list[str]:
     """A row shows what was asked for, even of a method that has no such setting."""
-    asked = [name for name in options.wishes if name not in experiment.conditions]
+    names = {name: "--" * (name in methods.COMMON) + name for name in asked(experiment, options)}
     ignored = {
-        cell["method"]: [f"--{name}" for name in asked if name not in cell["settings"]]
+        cell["method"]: [names[name] for name in names if name not in cell["settings"]]
         for cell, _ in plan.cells
     }
     return [f"{method} ignores {', '.join(flags)}." for method, flags in ignored.items() if flags]
@@ -73,7 +85,7 @@ def _ignored_flags(experiment: Experiment, options: Options, plan: Plan) -> list
 
 def notes(experiment: Experiment, options: Options, plan: Plan) -> list[str]:
     """What every output says beside its figures."""
-    said = [SYNTHETIC] * plan.synthetic + [*experiment.notes]
+    said = [SYNTHETIC] * plan.synthetic + [*experiment.notes] + [_STRANGERS] * plan.strangers
     if any(_published(experiment, options, plan, cell) for cell, _ in plan.cells):
         said.append(experiment.source)
     said += _ignored_flags(experiment, options, plan)
@@ -95,36 +107,41 @@ def entries(
     return finished
 
 
-def _mean(group: Sequence[Entry], over: Sequence[str], seed: int) -> Entry:
+def _average(values: Sequence[Any]) -> Any:
+    present = [value for value in values if value is not None]
+    return np.mean(present, axis=0).tolist() if present else None
+
+
+def _mean(group: Sequence[Entry], over: Sequence[str], repeated: bool, seed: int) -> Entry:
     rows, results = [entry.row for entry in group], [entry.results[0] for entry in group]
     runs = [result.outcomes for result in results]
-
-    def mean(values: Sequence[Any]) -> Any:
-        present = [value for value in values if value is not None]
-        return np.mean(present, axis=0).tolist() if present else None
-
     row = axes_of(rows[0]) | dict.fromkeys(over, "mean") | {"settings": rows[0]["settings"]}
-    row |= {name: mean([each.get(name) for each in rows]) for name in _AVERAGED if name in rows[0]}
-    row |= {name: sum(each[name] for each in rows) for name in _SUMMED}
+    values = {n: [each[n] for each in rows if n in each] for n in (*_AVERAGED, *_SUMMED, "cmc")}
+    row |= {name: _average(values[name]) for name in _AVERAGED if values[name]}
+    for name, spread in SPREADS.items() if repeated else ():
+        if values[name]:
+            row[spread] = statistics.stdev(values[name]) if values[name][1:] else None
+    row |= {name: sum(values[name]) for name in _SUMMED}
     row["interval"] = metrics.interval(runs)
     shares = [each["by_variation"] for each in rows]
-    row["by_variation"] = {name: mean([s.get(name) for s in shares]) for s in shares for name in s}
+    row["by_variation"] = {n: _average([s.get(n) for s in shares]) for s in shares for n in s}
+    ranks = max(map(len, values["cmc"]))  # splits may enrol different numbers of people
+    row["cmc"] = _average([np.pad(cmc, (0, ranks - len(cmc)), "edge") for cmc in values["cmc"]])
     if with_strangers := [run for run in runs if not run.enrolled.all()]:
         row["accepted_interval"] = metrics.accepted_interval(with_strangers, seed)
-        row["curve"] = mean([each.get("curve") for each in rows])
     return Entry(row | {name: rows[0][name] for name in ("published", "synthetic")}, results)
 
 
 def means(
-    finished: Sequence[Entry], over: Sequence[str], swept: Sequence[str], seed: int
+    experiment: Experiment, finished: Sequence[Entry], swept: Sequence[str], seed: int
 ) -> list[Entry]:
-    """The means over those of the axes `over` that were swept; none if none was."""
-    over = [axis for axis in over if axis in swept]
+    """The means over the experiment's repeats, or else over its averaged axes that are swept."""
+    over = [axis for axis in experiment.averaged if experiment.repeated or axis in swept]
     groups: dict[tuple[Any, ...], list[Entry]] = {}
     for entry in finished if over else ():
         rest = (value for axis, value in axes_of(entry.row).items() if axis not in over)
         groups.setdefault(tuple(rest), []).append(entry)
-    return [_mean(group, over, seed) for group in groups.values()]
+    return [_mean(group, over, experiment.repeated, seed) for group in groups.values()]
 
 
 def varying(rows: Sequence[Row]) -> list[str]:
@@ -149,41 +166,9 @@ def cells(rows: Sequence[Row]) -> list[list[str]]:
     ]
 
 
-def aligned(table: Sequence[Sequence[str]]) -> list[str]:
-    """The table's lines, with its first column flush left and the others flush right."""
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    return [
-        "  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])])
-        for first, *rest in table
-    ]
-
-
-def as_text(results: Row) -> str:
-    """The table that a run prints."""
-    rows = results["rows"] + results["means"]
-    lines = aligned(cells(rows))
-    if results["means"]:
-        lines.insert(1 + len(results["rows"]), "")
-    remarks = [textwrap.fill(note, 100) for note in results["notes"]]
-    return "\n".join([results["experiment"], caption(rows), "", *lines, "", *remarks]).rstrip()
-
-
 def announce(plan: Plan, key: str, result: Result, done: int) -> None:
     """Reports a finished task on standard error, above the progress bar if there is one."""
     cell = next(cell for cell, its_key in plan.cells if its_key == key)
     what = f"{cell['method']} {label(cell, plan.swept)}".strip()
     line = f"[{done}/{len(plan.tasks)}] {what}: {result.measures['accuracy']:.2f}%"
     tqdm.tqdm.write(line + " (synthetic)" * plan.synthetic, file=sys.stderr)
-
-
-def predictions(finished: Sequence[Entry]) -> str:
-    """The CSV with a line for each probe of each row."""
-    lines = []
-    for row, (result,) in finished:
-        run, axes = result.outcomes, axes_of(row).values()
-        columns = (column.tolist() for column in (*run, run.correct))
-        for *known, score, converged, correct in zip(*columns, strict=True):
-            score = float(f"{score:.9g}") if math.isfinite(score) else None
-            lines.append([*axes, *known, score, converged, correct, row["synthetic"]])
-    header = [*axes_of(finished[0].row), *metrics.Outcomes._fields, "correct", "synthetic"]
-    return output.as_csv(header, lines)
