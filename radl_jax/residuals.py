@@ -14,8 +14,8 @@ from radl_jax.arrays import divide, floating
 STEEPNESS = 8.0
 """The product μδ (RADL, section III-A4)."""
 
-TAU_STEP = 0.02
-"""The derivative of `quantile_scale` in τ is its mean slope from τ - this to τ + this."""
+TAU_STEP = 0.01
+"""τ acts through a rank, so its derivative is the mean slope from τ - this to τ + this."""
 
 
 def _alike(e: ArrayLike, mu: ArrayLike, delta: ArrayLike) -> tuple[Array, Array, Array]:
@@ -77,7 +77,7 @@ def quantile_scale(e: Array, tau: ArrayLike) -> Array:
     """δ: the j-th smallest of the d squared residuals, with j the integer nearest to τd.
 
     Its derivative in `e` is that of the j-th square. In τ it is a staircase, and its derivative is
-    the slope of the stairs over τ ± `TAU_STEP`, or over one stair each way if that is wider.
+    the slope of the stairs between the `tau_ends`.
 
     Args:
         e: One probe's d residuals, of any shape.
@@ -94,6 +94,11 @@ def quantile_scale(e: Array, tau: ArrayLike) -> Array:
         Array(4., dtype=float32)
     """
     return _quantile((e * e).ravel(), jnp.asarray(tau))
+
+
+def tau_ends(tau: ArrayLike, count: int) -> Array:
+    """τ ± `TAU_STEP`, or ± one of the `count` ranks if that is more, within the first and last."""
+    return jnp.clip(tau + max(TAU_STEP, 1 / count) * jnp.array([-1, 1]), 1 / count, 1)
 
 
 def _rank(share: Array, count: int) -> Array:
@@ -128,10 +133,8 @@ def _quantile_jvp(primals: tuple[Array, Array], tangents: tuple[Any, Any]) -> tu
     if not isinstance(d_values, SymbolicZero):
         tangent += d_values[jnp.argmin(jnp.abs(values - quantile))]
     if not isinstance(d_share, SymbolicZero):
-        step = max(TAU_STEP, 1 / count)
-        low, high = share - step, share + step
-        rise = _quantile(values, high) - _quantile(values, low)
-        slope = divide(rise * count, _rank(high, count) - _rank(low, count))
+        low, high = tau_ends(share, count)
+        slope = divide(_quantile(values, high) - _quantile(values, low), high - low)
         tangent += (slope * d_share).astype(values.dtype)
     return quantile, tangent
 

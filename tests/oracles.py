@@ -56,12 +56,14 @@ def weights(e, tau):
     return expit(8 / delta * (delta - e**2))
 
 
-def radl_classify(y, gallery, labels, auxiliary, lam=1e-4, tau=0.8, rounds=10):
+def radl_classify(
+    y, gallery, labels, auxiliary, lam=1e-4, tau=0.8, rounds=10, start=1, weigh=weights
+):
     """Algorithm 1. Returns the class residuals, the code and the weights."""
-    y, atoms, w = unit(y), np.vstack([unit(gallery), auxiliary]), np.ones(len(y))
+    y, atoms, w = unit(y), np.vstack([unit(gallery), auxiliary]), start * np.ones(len(y))
     for _ in range(rounds):
         x = lasso(atoms, y, w, lam)
-        w = weights(y - x @ atoms, tau)
+        w = weigh(y - x @ atoms, tau)
     keeps = [np.append(labels == c, np.ones(len(auxiliary))) for c in range(labels.max() + 1)]
     return np.array([np.linalg.norm(np.sqrt(w) * (y - x * keep @ atoms)) for keep in keeps]), x, w
 

@@ -16,6 +16,7 @@ from jax.typing import ArrayLike
 
 from radl_jax.arrays import check_number, check_shape, divide, dot, einsum, floating, sqrt, unit
 from radl_jax.decisions import checked_labels, class_energies
+from radl_jax.derivatives import no_derivative
 from radl_jax.solvers.dictionary import Dictionary, in_full
 
 _RELAXATION = 1.7
@@ -117,6 +118,7 @@ def _classify(
     atoms, faces = dictionary.atoms, len(labels)
     y = unit(floating(y)).astype(atoms.dtype)
     kink = jnp.where(lam > 0, lam / 2, jnp.nan).astype(y.dtype)
+    dictionary, y, kink = no_derivative("`sparse_errors.classify`", (dictionary, y, kink))
     x, converged = _solve(in_full(dictionary), y, kink, tol, max_steps)
     residual = y - dot(x, atoms)
     errors = residual - jnp.clip(residual, -kink, kink)

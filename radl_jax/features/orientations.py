@@ -2,7 +2,6 @@
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
@@ -27,18 +26,11 @@ def orientation_field(image: ArrayLike) -> Array:
     return divide(gradient, jnp.where(length <= _FLAT * jnp.abs(image), 0, length))
 
 
-def _arctan(t: Array) -> Array:
-    """For |t| ≤ 1, by the series at half the angle. On a CPU `jnp.arctan` takes 4 times as long."""
-    t = t / (1 + jnp.sqrt(1 + t**2))
-    k = np.arange(jnp.finfo(t.dtype).nmant // 3 + 2)[::-1]
-    return 2 * t * jnp.polyval(((-1) ** k / (2 * k + 1)).astype(t.dtype), t**2, unroll=len(k))
-
-
 def orientation(image: ArrayLike) -> Array:
     """MEC's Φ: the gradient's direction at each pixel, in [-π, π], and 0 where it is flat."""
     cos, sin = orientation_field(image)
-    angle = 2 * _arctan(sin / (1 + jnp.where(cos < 0, -cos, cos)))
-    return jnp.where(cos < 0, jnp.where(sin < 0, -np.pi, np.pi) - angle, angle)
+    # At (0, 0) the derivative would be NaN.
+    return jnp.arctan2(sin, jnp.where((cos == 0) & (sin == 0), 1, cos))
 
 
 def igo(image: ArrayLike, *, size: Size | None = None) -> Array:

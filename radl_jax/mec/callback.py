@@ -11,12 +11,13 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from radl_jax.arrays import check_shape, floating
+from radl_jax.derivatives import no_derivative
 from radl_jax.mec.min_cut import min_cuts
 
 # PyMaxflow holds the GIL. Batches that shared it would all cut together and all solve together;
 # taking turns lets one solve while the next cuts.
 _ONE_BATCH_AT_A_TIME = threading.Lock()
-_PIECE_BYTES = 100_000
+_PIECE_BYTES = 100_000  # JAX copies an argument up to this size on the calling thread
 
 
 def _cut_batch(couplings: np.ndarray, *pieces: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
@@ -68,4 +69,5 @@ def maxflow_cut(costs: ArrayLike, coupling: ArrayLike) -> Array:
     """
     check_shape("costs", costs, height=None, width=None)
     check_shape("coupling", coupling)
-    return _cut_stack(*jax.lax.stop_gradient((floating(costs)[None], floating(coupling)[None])))[0]
+    costs, coupling = no_derivative("`mec.maxflow_cut`", (floating(costs), floating(coupling)))
+    return _cut_stack(costs[None], coupling[None])[0]

@@ -11,6 +11,7 @@ from jax.typing import ArrayLike
 from radl_jax import features, solvers
 from radl_jax.arrays import check_number, check_shape, dot, floating, promoted
 from radl_jax.decisions import checked_labels, class_energies, coded_label
+from radl_jax.derivatives import no_derivative
 from radl_jax.mec.callback import maxflow_cut
 from radl_jax.mec.structure import structural_error
 from radl_jax.mec.support import Cut, apply_cut, default_smoothness, occlusion_costs
@@ -18,7 +19,9 @@ from radl_jax.solvers import Dictionary, Solution, lasso
 from radl_jax.solvers.derivative import differentiable
 from radl_jax.solvers.dictionary import SPARSE_DIRECTIONS
 
-_THRESHOLD, _SIGMA, _ROUNDS, _SLACK = 0.3, 0.75, 5, 30
+_THRESHOLD, _SIGMA = 0.3, 0.75  # the paper's τ and σ
+_ROUNDS = 5
+_ONLY_THE_SUPPORT = "they only choose the support, which changes by whole pixels; sweep them"
 
 
 class Gallery(NamedTuple):
@@ -147,7 +150,7 @@ def classify(
     sigma: ArrayLike = _SIGMA,
     bias: ArrayLike = 0.0,
     max_rounds: ArrayLike = _ROUNDS,
-    slack: ArrayLike = _SLACK,
+    slack: ArrayLike = lasso.ROUND_SLACK,
 ) -> Classification:
     """Names one probe by Algorithm 1 of Liang and Li (2015). Batch it with `jax.vmap`.
 
@@ -182,14 +185,15 @@ def _classify(
 ) -> Classification:
     image, gallery = promoted(floating(image), gallery)
     field = features.orientation_field(image)
-    held = jax.lax.stop_gradient((field, gallery, options))
+    options = no_derivative("`mec.classify`, in its options,", options, _ONLY_THE_SUPPORT)
+    held = *jax.lax.stop_gradient((field, gallery)), options
     state = jax.lax.while_loop(
         lambda s: ~s.done, functools.partial(_round, *held, cut), _start(held[1])
     )
 
     atoms, y, weights = gallery.dictionary.atoms, field.ravel(), _weights(state.support, field)
     slopes = lasso.penalty(0.0, state.solution.x, nonnegative=True)
-    x = differentiable(state.solution.x, slopes, atoms, y, weights)
+    x = differentiable(state.solution.x, slopes, gallery.dictionary, y, weights)
     valid = y.any() & jnp.isfinite(image).all() & ~jnp.isnan(state.solution.optimality)
     energies = jnp.where(valid, class_energies(y, weights, x, atoms, labels, num_classes), jnp.nan)
     return Classification(
@@ -219,7 +223,8 @@ def history(
     image, gallery = promoted(floating(image), prepare(gallery_images))
     check_shape("image", image, height=len(gallery.mean_face), width=gallery.mean_face.shape[1])
     field = features.orientation_field(image)
-    options = _Options(threshold, smoothness, sigma, bias, rounds, _SLACK)
+    options = _Options(threshold, smoothness, sigma, bias, rounds, lasso.ROUND_SLACK)
+    field, gallery, options = no_derivative("`mec.history`", (field, gallery, options))
 
     def record(state: _Round, _: None) -> tuple[_Round, History]:
         state = _round(field, gallery, options, cut, state)

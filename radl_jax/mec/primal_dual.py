@@ -11,6 +11,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from radl_jax.arrays import check_shape, divide, floating
+from radl_jax.derivatives import no_derivative
 from radl_jax.mec.support import CertifiedCut
 
 _BLOCK = 64  # steps between two looks at the gap
@@ -36,10 +37,11 @@ def device_cut(
     """
     check_shape("costs", costs, height=None, width=None)
     check_shape("coupling", coupling)
-    costs = jax.lax.stop_gradient(floating(costs))
-    coupling = jax.lax.stop_gradient(jnp.asarray(coupling, costs.dtype))
+    costs, coupling = no_derivative("`mec.device_cut`", (floating(costs), coupling))
+    coupling = jnp.asarray(coupling, costs.dtype)
     enough = tol * jnp.sum(jnp.abs(costs))
     # The two step lengths multiply to 1/8; their ratio follows the size that the flows will have.
+    # That is an empirical guess, on which only the number of steps depends.
     typical = jnp.mean(jnp.abs(costs))
     size = jnp.sqrt(coupling * typical) / 5 + typical / 8
     primal, dual = divide(0.125, size), size

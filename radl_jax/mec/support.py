@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
@@ -26,7 +27,7 @@ def apply_cut(cut: Cut, costs: Array, coupling: ArrayLike) -> tuple[Array, Array
     """The cut's mask, and whether it is optimal. A cut that returns a bare mask is exact."""
     if not callable(cut):
         raise ValueError(f"`cut` must be a function, such as `mec.device_cut`, got {cut!r}")
-    found = cut(costs, coupling)
+    found = cut(*jax.lax.stop_gradient((costs, coupling)))
     if isinstance(found, CertifiedCut):
         return found.mask, found.converged
     return found, jnp.array(True)

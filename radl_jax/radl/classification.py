@@ -10,13 +10,13 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from radl_jax import residuals, solvers
-from radl_jax.arrays import check_number, check_shape, divide, dot, floating, promoted, sqrt, unit
+from radl_jax.arrays import check_number, check_shape, dot, floating, promoted, sqrt, unit
 from radl_jax.decisions import checked_labels, class_energies, coded_label
+from radl_jax.derivatives import with_secant
+from radl_jax.radl.reweighting import Coding, Stopping, recordable, reweight, through_rounds
 from radl_jax.residuals import Residual
-from radl_jax.solvers import Dictionary, Solution, lasso
-from radl_jax.solvers.derivative import differentiable
+from radl_jax.solvers import Dictionary, lasso
 from radl_jax.solvers.dictionary import directions_for
-from radl_jax.solvers.problem import Slopes
 
 
 class Classification(NamedTuple):
@@ -40,17 +40,6 @@ class Classification(NamedTuple):
     rounds: Array
     weight_change: Array
     converged: Array
-
-
-class Reweighting(NamedTuple):
-    """The state between two rounds: a solution, the weights it used and the weights it gives."""
-
-    solution: Solution
-    used: Array
-    weights: Array
-    rounds: Array
-    change: Array
-    done: Array
 
 
 def prepare(
@@ -82,37 +71,6 @@ def mean_face_weights(
     return residual.weights(unit(floating(y)) - unit(unit(floating(gallery)).mean(axis=0)), tau)
 
 
-def reweight(
-    dictionary: Dictionary,
-    y: Array,
-    weights: Array,
-    slopes: Slopes,
-    *,
-    tau: ArrayLike,
-    residual: Residual,
-    max_rounds: ArrayLike,
-    weight_tol: ArrayLike,
-    slack: ArrayLike,
-) -> Reweighting:
-    """Step 2: alternates the weighted lasso (eq. 12) with the weights of its residual (eq. 9)."""
-    atoms, metric = dictionary.atoms, dictionary.metric
-
-    def one_round(state: Reweighting) -> Reweighting:
-        last = (state.rounds + 1 >= max_rounds) | (state.change <= weight_tol)
-        problem = lasso.one_term(atoms, y, state.weights, slopes)
-        tol = lasso.round_tolerance(y.dtype, last, slack)
-        solution = lasso.solve(problem, metric, state.solution.x, tol)
-        weights = residual.weights(y - dot(solution.x, atoms), tau)
-        change = divide(jnp.linalg.norm(weights - state.weights), jnp.linalg.norm(state.weights), 1)
-        done = last | jnp.isnan(solution.optimality)
-        return Reweighting(solution, state.weights, weights, state.rounds + 1, change, done)
-
-    no, zero, infinity = jnp.array(False), jnp.int32(0), jnp.array(jnp.inf, y.dtype)
-    nothing = Solution(jnp.zeros(len(atoms), y.dtype), no, infinity, zero)
-    start = Reweighting(nothing, weights, weights, zero, infinity, no)
-    return jax.lax.while_loop(lambda state: ~state.done, one_round, start)
-
-
 def classify(
     y: ArrayLike,
     gallery: ArrayLike | Dictionary,
@@ -127,7 +85,8 @@ def classify(
     initial_weights: ArrayLike | None = None,
     nonnegative: bool = False,
     weight_tol: ArrayLike = 1e-3,
-    slack: ArrayLike = 30,
+    slack: ArrayLike = lasso.ROUND_SLACK,
+    hold_weights: bool = False,
 ) -> Classification:
     """Names one probe by Algorithm 1 of Wei and Wang (2015). Batch it with `jax.vmap`.
 
@@ -160,45 +119,65 @@ def classify(
     check_number("tau", tau, 0, 1, above=True)
     check_number("lam", lam, 0)
     labels = checked_labels("labels", labels, gallery.faces, num_classes)
-    options = {
-        "tau": tau,
-        "max_rounds": max_rounds,
-        "weight_tol": weight_tol,
-        "slack": slack,
-    }
-    return _classify(y, gallery, labels, weights, lam, options, residual, num_classes, nonnegative)
+    stopping = Stopping(max_rounds, weight_tol, slack)
+    ranked = residual.scale is residuals.quantile_scale and isinstance(tau, jax.core.Tracer)
+    return (_across_ranks if ranked and not hold_weights else _classify)(
+        *(y, gallery, labels, weights, lam, stopping),
+        tau=tau,
+        residual=residual,
+        num_classes=num_classes,
+        nonnegative=nonnegative,
+        recorded=None if hold_weights else recordable(max_rounds),
+    )
 
 
-@functools.partial(jax.jit, static_argnames=("num_classes", "nonnegative"))
+@functools.partial(jax.jit, static_argnames=("num_classes", "nonnegative", "recorded"))
+def _across_ranks(y: Array, *arrays: Any, tau: Array, **options: Any) -> Classification:
+    """`_classify` for a τ that sets a rank. Its derivative in τ is a difference of two more runs.
+
+    The chain rule would follow the one residual that has this rank in each round, though it has
+    lost its place long before the next rank is reached.
+    """
+    tau = floating(tau)
+    ends = residuals.tau_ends(tau, floating(y).size)
+    return with_secant(lambda tau: _classify(y, *arrays, tau=tau, **options), tau, ends)
+
+
+@functools.partial(jax.jit, static_argnames=("num_classes", "nonnegative", "recorded"))
 def _classify(
     y: Array,
     dictionary: Dictionary,
     labels: Array,
-    weights: Array,
+    initial: Array,
     lam: Array,
-    options: dict[str, Any],
+    stopping: Stopping,
+    tau: Array,
     residual: Residual,
     num_classes: int,
     nonnegative: bool,
+    recorded: int | None,
 ) -> Classification:
     dictionary, y = promoted(dictionary, floating(y))
     atoms, y, faces = dictionary.atoms, unit(y), len(labels)
     slopes = lasso.penalty(lam, atoms[:, 0], nonnegative=nonnegative)
-    weights = jnp.where(weights < 0, jnp.nan, weights).astype(y.dtype)
-    held: Any = jax.lax.stop_gradient((dictionary, y, weights, slopes))
-    state = reweight(*held, residual=residual, **jax.lax.stop_gradient(options))
-    x = differentiable(state.solution.x, slopes, atoms, y, state.used)
+    initial = jnp.where(initial < 0, jnp.nan, initial).astype(y.dtype)
+    coding = Coding(dictionary, y, slopes, residual, tau)
+    state = reweight(coding, initial, stopping, recorded or 0)
+    if recorded is None:
+        x, weights = coding.differentiable(state.solution.x, state.used), state.weights
+    else:
+        x, weights = through_rounds(coding, initial, state)
 
     # Eq. 13: every class has the whole auxiliary part, and its own share of the gallery's.
     target = y - dot(x[faces:], atoms[faces:])
-    energies = class_energies(target, state.weights, x[:faces], atoms[:faces], labels, num_classes)
+    energies = class_energies(target, weights, x[:faces], atoms[:faces], labels, num_classes)
     valid = y.any() & ~jnp.isnan(state.solution.optimality)
     class_residuals = jnp.where(valid, sqrt(energies), jnp.nan)
     return Classification(
         label=coded_label(class_residuals, x, labels),
         class_residuals=class_residuals,
         code=x,
-        weights=state.weights,
+        weights=weights,
         rounds=state.rounds,
         weight_change=state.change,
         converged=state.solution.converged & valid,

@@ -12,10 +12,13 @@ from jax.typing import ArrayLike
 from radl_jax import residuals, sharding
 from radl_jax.arrays import check_number, check_shape, divide, dot, floating, promoted, unit
 from radl_jax.decisions import checked_labels
+from radl_jax.derivatives import no_derivative
 from radl_jax.residuals import Residual
 from radl_jax.solvers import Solution, lasso
 from radl_jax.solvers.dictionary import Dictionary, Metric, metric_of
 from radl_jax.solvers.problem import Problem, Slopes, Squares
+
+_INSTEAD = "train the atoms through `radl.classify`, or apply `jax.lax.stop_gradient` to its input"
 
 
 class Learning(NamedTuple):
@@ -50,6 +53,8 @@ def _code(
 
     g, c = errors(x)
     w_g, w_c = residual.weights(g, tau), eta * residual.weights(c, tau)
+    # Whatever is differentiated moves these, even a tracer that the residual function closes over.
+    x, _, w_g, w_c, slopes = no_derivative("`radl.learn`", (x, g, w_g, w_c, slopes), _INSTEAD)
     squares = Squares(w_g, jnp.ones_like(x)), Squares(w_c, used)
     solution = lasso.solve(Problem(atoms, y, squares, slopes), metric, x, tol)
     g, c = errors(solution.x)

@@ -13,7 +13,9 @@ from radl_jax.solvers.derivative import differentiable
 from radl_jax.solvers.dictionary import Dictionary, FeatureMetric, Metric, directions_for, prepare
 from radl_jax.solvers.problem import Problem, Slopes, Solution, Squares
 
-MAX_STEPS = 1000
+MAX_STEPS = 1000  # face problems take about ten
+ROUND_SLACK = 30
+"""What multiplies the tolerance of a solve that only leads to the next round's weights."""
 
 
 def default_tolerance(dtype: jnp.dtype) -> float:
@@ -103,7 +105,7 @@ def weighted_lasso(
     tol = default_tolerance(y.dtype) if tol is None else tol
     solution = solve(*jax.lax.stop_gradient((problem, metric, x, tol, max_steps)))
     x = jnp.where(jnp.isnan(solution.optimality), jnp.nan, solution.x * jax.lax.stop_gradient(peak))
-    return solution._replace(x=differentiable(x, slopes, atoms, y, weights))
+    return solution._replace(x=differentiable(x, slopes, dictionary, y, weights))
 
 
 def weighted_nnls(

@@ -79,7 +79,7 @@ def test_bad_probes_get_no_label_and_leave_the_others_alone(scene):
     assert (batch(good, 1e-2, 0.6).code != clean.code).any() and len(traces) == 1
 
 
-def test_the_gradient_holds_the_weights(float64, scene):
+def test_the_gradient_can_hold_the_weights(float64, scene):
     y, gallery, labels, auxiliary = scene
     used = oracles.radl_classify(*scene, rounds=2)[2]
     final = oracles.radl_classify(*scene, rounds=3)[2]
@@ -90,7 +90,8 @@ def test_the_gradient_holds_the_weights(float64, scene):
         return np.sqrt(oracles.objective(atoms, oracles.unit(y), final, 0, x))
 
     def ours(y, auxiliary):
-        return classify(y, gallery, labels, auxiliary, max_rounds=3).class_residuals[1]
+        found = classify(y, gallery, labels, auxiliary, max_rounds=3, hold_weights=True)
+        return found.class_residuals[1]
 
     rng = np.random.default_rng(1)
     dy, da = 50 * rng.normal(size=y.shape), 0.1 * rng.normal(size=auxiliary.shape)

@@ -1,5 +1,7 @@
 """Training through the solver."""
 
+import dataclasses
+
 import jax
 import numpy as np
 import pytest
@@ -76,3 +78,13 @@ def test_a_refined_method_trains_on_the_external_subjects_alone():
     assert refined(method).learn(external, None, methods.Settings())["atoms"][0, 0] > 0.9
     with pytest.raises(ValueError, match="no atoms"):
         refined(methods.Method(classify=classify))
+
+
+@pytest.mark.parametrize(("name", "reason"), [("svdl", "no derivative"), ("agl", "no atoms")])
+def test_a_method_that_cannot_be_refined_says_why(name, reason):
+    gallery, probes, labels = faces()
+    learned = {"atoms" if name == "svdl" else "basis": probes[:2]}
+    method = dataclasses.replace(methods.find(name), learn=lambda *_: learned)
+    external = External(Faces(gallery, np.arange(PEOPLE)), Faces(probes, labels))
+    with pytest.raises(ValueError, match=reason):
+        refined(method).learn(external, None, method.defaults)
