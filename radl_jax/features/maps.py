@@ -24,8 +24,9 @@ class FeatureMap:
             Without one, as for a histogram, there is no occlusion map and no picture of an atom.
         size: The size at which it works best; None if any will do.
 
-    >>> BY_NAME["gabor"].layout((82, 60)), BY_NAME["pixel"](jnp.ones((8, 6))).shape
-    ((16, 12), (48,))
+    Examples:
+        >>> BY_NAME["gabor"].layout((82, 60)), BY_NAME["pixel"](jnp.ones((8, 6))).shape
+        ((16, 12), (48,))
     """
 
     function: Callable[..., Array]
@@ -55,8 +56,9 @@ BY_NAME: dict[str, FeatureMap] = {
 def find(name: str | None) -> FeatureMap:
     """The map of this name, or else the pixels. A bare function in `BY_NAME` has no layout.
 
-    >>> find(None) is BY_NAME["pixel"]
-    True
+    Examples:
+        >>> find(None) is BY_NAME["pixel"]
+        True
     """
     found = BY_NAME[name or "pixel"]
     return found if isinstance(found, FeatureMap) else FeatureMap(found)

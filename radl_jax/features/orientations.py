@@ -14,10 +14,23 @@ _FLAT = 2e-6
 
 
 def orientation_field(image: ArrayLike) -> Array:
-    """`(cos φ, sin φ)` of the gradient's direction φ, of shape `(2, height, width)`.
+    """The gradient's direction φ at each pixel, as (cos φ, sin φ) = ∇I / ‖∇I‖.
 
     Gradients are central differences, one-sided at the border; φ runs from the column axis
     towards the row axis. A flat pixel has no direction and gets (0, 0).
+
+    Args:
+        image: A grey image `(height, width)`.
+
+    Returns:
+        An array `(2, height, width)`.
+
+    References:
+        Liang and Li, IJCAI 2015, section 3.1.
+
+    Examples:
+        >>> orientation_field(jnp.array([[0.0, 3.0], [4.0, 7.0]]))[:, 0, 0]
+        Array([0.6, 0.8], dtype=float32)
     """
     image = resize(image, None)
     # Fused with what follows, the borders' branches would keep a CPU from vectorising.
@@ -27,12 +40,41 @@ def orientation_field(image: ArrayLike) -> Array:
 
 
 def orientation(image: ArrayLike) -> Array:
-    """MEC's Φ: the gradient's direction at each pixel, in [-π, π], and 0 where it is flat."""
+    """MEC's Φ: the gradient's direction φ = atan2(∂I/∂row, ∂I/∂column) at each pixel.
+
+    Args:
+        image: A grey image `(height, width)`.
+
+    Returns:
+        Angles `(height, width)` in [-π, π], and 0 where the image is flat.
+
+    References:
+        Liang and Li, IJCAI 2015, section 3.1.
+
+    Examples:
+        >>> round(float(orientation(jnp.array([[0.0, 3.0], [4.0, 7.0]]))[0, 0]), 3)  # atan(4/3)
+        0.927
+    """
     cos, sin = orientation_field(image)
     # At (0, 0) the derivative would be NaN.
     return jnp.arctan2(sin, jnp.where((cos == 0) & (sin == 0), 1, cos))
 
 
 def igo(image: ArrayLike, *, size: Size | None = None) -> Array:
-    """The stacked `[cos φ, sin φ]` of the image at `size` (MEC, section 3.1)."""
+    """Image gradient orientations: the `orientation_field` as one vector [cos φ, sin φ].
+
+    Args:
+        image: A grey image `(height, width)`.
+        size: The size to which it is first resized; None keeps its own.
+
+    Returns:
+        A vector of two values a pixel: all cosines row by row, then all sines.
+
+    References:
+        Liang and Li, IJCAI 2015, section 3.1.
+
+    Examples:
+        >>> igo(jnp.array([[0.0, 3.0], [4.0, 7.0]]))
+        Array([0.6, 0.6, 0.6, 0.6, 0.8, 0.8, 0.8, 0.8], dtype=float32)
+    """
     return orientation_field(resize(image, size)).ravel()

@@ -48,7 +48,22 @@ def _banded(matrix: np.ndarray, image: Array) -> Array:
 
 
 def resize(image: ArrayLike, size: Size | None) -> Array:
-    """The image at `(height, width)` by antialiased bilinear interpolation; None keeps its size."""
+    """Resizes by antialiased bilinear interpolation, as Pillow's `BILINEAR` does.
+
+    Along each axis, a new pixel is the mean of the old ones under the tent max(0, 1 - |t| / s),
+    where t is the distance in old pixels, and s the factor of shrinking or else 1.
+
+    Args:
+        image: A grey image `(height, width)`, of any real type.
+        size: The new `(height, width)`; None keeps its own.
+
+    Returns:
+        An image of that size, in float32 unless it was in float64.
+
+    Examples:
+        >>> resize(jnp.array([[0.0, 3.0], [4.0, 7.0]]), (1, 2))
+        Array([[2., 5.]], dtype=float32)
+    """
     check_shape("image", image, height=None, width=None)
     image = floating(image)
     if size is not None:
@@ -65,5 +80,17 @@ def _resize(image: Array, height: int, width: int) -> Array:
 
 
 def pixels(image: ArrayLike, *, size: Size | None = None) -> Array:
-    """The grey values at `size`, row by row."""
+    """The grey values as features: `resize(image, size).ravel()`.
+
+    Args:
+        image: A grey image `(height, width)`.
+        size: The size to which it is first resized; None keeps its own.
+
+    Returns:
+        A vector of one value a pixel, row by row.
+
+    Examples:
+        >>> pixels(jnp.array([[0.0, 3.0], [4.0, 7.0]]), size=(1, 2))
+        Array([2., 5.], dtype=float32)
+    """
     return resize(image, size).ravel()

@@ -23,7 +23,7 @@ GABOR_GRID = (16, 12)
 
 def _filter_axis(length: int, k: float, frequency: float) -> list[np.ndarray]:
     """The matrices that filter one axis, mirrored at its ends: the real and any imaginary part."""
-    reach = int(6 * _SIGMA / k)
+    reach = int(6 * _SIGMA / k)  # six deviations, where the envelope is down to 1e-8
     z = np.arange(-reach, reach + 1)
     taps = k / _SIGMA * np.exp(-((k * z) ** 2) / (2 * _SIGMA**2) + 1j * frequency * z)
     mirrored = np.pad(np.arange(length), reach, mode="symmetric")
@@ -58,7 +58,28 @@ def _bands(image: Array, scales: int, orientations: int) -> Iterator[Array]:
 
 
 def gabor_magnitudes(image: ArrayLike, *, scales: int = 3, orientations: int = 4) -> Array:
-    """`|image ∗ ψ|` for every kernel, of shape `(scales * orientations, height, width)`."""
+    """|image ∗ ψ| for each Gabor kernel ψ, with the image mirrored at its borders.
+
+    The kernel is ψ(z) = (|k|²/σ²) exp(-|k|²|z|²/2σ²) (exp(i k·z) - exp(-σ²/2)), with σ = π. At
+    scale v and orientation u, k has the length (π/2)/√2ᵛ and the angle πu/orientations.
+
+    Args:
+        image: A grey image `(height, width)`.
+        scales: The number of scales.
+        orientations: The number of orientations.
+
+    Returns:
+        An array `(scales * orientations, height, width)`, ordered by scale, then orientation.
+
+    References:
+        Wei and Wang, IEEE TIP 2015, section IV, for the numbers of scales and orientations.
+
+    Examples:
+        >>> stripes = jnp.tile(jnp.array([1.0, 0, 0, 1]), (8, 2))  # they vary across
+        >>> bands = gabor_magnitudes(stripes, scales=1, orientations=2)
+        >>> bands.shape, bool(bands[0].min() > bands[1].max())
+        ((2, 8, 8), True)
+    """
     return jnp.stack(list(_bands(resize(image, None), scales, orientations)))
 
 
@@ -71,10 +92,10 @@ def gabor(
     orientations: int = 4,
     root: bool = False,
 ) -> Array:
-    """Gabor magnitudes averaged over the cells of a grid: 2,304 values at the defaults.
+    """The means of `gabor_magnitudes` over the cells of a grid: 2,304 values at the defaults.
 
     Args:
-        image: A grey image.
+        image: A grey image `(height, width)`.
         size: The size at which it is filtered; None is 82×60.
         grid: The number of cells, down and across.
         scales: The number of scales.
@@ -83,6 +104,13 @@ def gabor(
 
     Returns:
         A vector ordered by scale, orientation, row and column.
+
+    References:
+        Wei and Wang, IEEE TIP 2015, section IV. The size, the grid and the root are ours.
+
+    Examples:
+        >>> gabor(jnp.ones((8, 8)), size=(8, 8), grid=(4, 2), scales=1, orientations=2).shape
+        (16,)
     """
     image = resize(image, size or GABOR_SIZE)
     rows, columns = map(cell_means, grid, image.shape)

@@ -55,7 +55,9 @@ def _as_one_stack(size: int, batched: list[bool], *inputs: Array) -> tuple[Array
 
 
 def maxflow_cut(costs: ArrayLike, coupling: ArrayLike) -> Array:
-    """The mask of least `cut_energy`, exactly. Under `vmap`, a batch is one call to the host.
+    """The mask of least `cut_energy`, exactly. It has no derivative.
+
+    Under `vmap`, a batch is one call to the host.
 
     Args:
         costs: What it costs to make each pixel True, `(height, width)`.
@@ -64,8 +66,12 @@ def maxflow_cut(costs: ArrayLike, coupling: ArrayLike) -> Array:
     Returns:
         A boolean mask. Ties go to False. Non-finite input or a negative coupling gives all False.
 
-    >>> maxflow_cut(jnp.array([[-3.0, 1.0, -3.0, 5.0]]), 1.0)
-    Array([[ True,  True,  True, False]], dtype=bool)
+    References:
+        Boykov and Kolmogorov, IEEE PAMI 2004.
+
+    Examples:
+        >>> maxflow_cut(jnp.array([[-3.0, 1.0, -3.0, 5.0]]), 1.0)
+        Array([[ True,  True,  True, False]], dtype=bool)
     """
     check_shape("costs", costs, height=None, width=None)
     check_shape("coupling", coupling)

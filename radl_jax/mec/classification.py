@@ -82,7 +82,23 @@ class _Round(NamedTuple):
 
 
 def prepare(gallery_images: ArrayLike | Gallery) -> Gallery:
-    """All that depends on the gallery alone, to pass as `gallery_images`."""
+    """All that depends on the gallery alone, to pass as `gallery_images`.
+
+    Args:
+        gallery_images: The gallery `(faces, height, width)`. A `Gallery` is returned as it is.
+
+    Returns:
+        The images, their mean, and their factorised `features.igo`, `(faces, 2 * height * width)`.
+
+    References:
+        Liang and Li, IJCAI 2015, Algorithm 1.
+
+    Examples:
+        >>> rows, columns = jnp.mgrid[:6, :6]
+        >>> gallery = jnp.stack([rows, columns])  # two ramps, at right angles
+        >>> prepare(gallery).dictionary.atoms.shape
+        (2, 72)
+    """
     if isinstance(gallery_images, Gallery):
         return gallery_images
     check_shape("gallery_images", gallery_images, faces=None, height=None, width=None)
@@ -152,9 +168,16 @@ def classify(
     max_rounds: ArrayLike = _ROUNDS,
     slack: ArrayLike = lasso.ROUND_SLACK,
 ) -> Classification:
-    """Names one probe by Algorithm 1 of Liang and Li (2015). Batch it with `jax.vmap`.
+    """Names one probe by MEC's Algorithm 1. Batch it with `jax.vmap`.
 
-    `jax.grad` passes through the class residuals and the code, with the support held.
+    Each round cuts the occlusion's support s from the `structural_error` between the probe and its
+    reconstruction. It then finds the code x ≥ 0 that minimises ‖y - x @ A‖² off s, where y and A
+    are the `features.igo` of the probe and the gallery. Class c's residual is the same sum for its
+    own coefficients alone.
+
+    The class residuals, the code and the reconstruction are differentiable in the probe and the
+    gallery. The support changes only by whole pixels, so it adds nothing to those derivatives, and
+    the options, which act through it, have none.
 
     Args:
         image: The probe `(height, width)`.
@@ -168,6 +191,18 @@ def classify(
         bias: λ_μ; a positive one favours occlusion.
         max_rounds: The most support steps. It stops sooner when the support repeats.
         slack: What multiplies the solver's tolerance in all rounds but the last.
+
+    Returns:
+        A `Classification`, with `class_residuals` of shape `(num_classes,)`.
+
+    References:
+        Liang and Li, IJCAI 2015, Algorithm 1.
+
+    Examples:
+        >>> rows, columns = jnp.mgrid[:6, :6]
+        >>> gallery = jnp.stack([rows, columns])  # two ramps, at right angles
+        >>> int(classify(3 * columns + 7, gallery, jnp.arange(2), num_classes=2).label)
+        1
     """
     gallery = prepare(gallery_images)
     faces, height, width = gallery.images.shape
@@ -219,7 +254,30 @@ def history(
     sigma: ArrayLike = _SIGMA,
     bias: ArrayLike = 0.0,
 ) -> History:
-    """The rounds of `classify`, one by one. After it has stopped, the last one repeats."""
+    """The rounds of `classify`, one by one. It has no derivative.
+
+    Args:
+        image: The probe `(height, width)`.
+        gallery_images: The gallery `(faces, height, width)`, or what `prepare` made of it.
+        rounds: How many to give. After `classify` would have stopped, the last one repeats.
+        threshold: As in `classify`.
+        smoothness: As in `classify`.
+        cut: As in `classify`.
+        sigma: As in `classify`.
+        bias: As in `classify`.
+
+    Returns:
+        A `History` of maps `(rounds, height, width)`.
+
+    References:
+        Liang and Li, IJCAI 2015, Fig. 3.
+
+    Examples:
+        >>> rows, columns = jnp.mgrid[:6, :6]
+        >>> gallery = jnp.stack([rows, columns])  # two ramps, at right angles
+        >>> history(3 * columns + 7, gallery).support.shape
+        (5, 6, 6)
+    """
     image, gallery = promoted(floating(image), prepare(gallery_images))
     check_shape("image", image, height=len(gallery.mean_face), width=gallery.mean_face.shape[1])
     field = features.orientation_field(image)

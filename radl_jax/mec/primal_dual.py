@@ -30,10 +30,26 @@ def _inflow(flows: Array) -> Array:
 def device_cut(
     costs: ArrayLike, coupling: ArrayLike, *, tol: ArrayLike = 1e-6, max_steps: ArrayLike = 20_000
 ) -> CertifiedCut:
-    """Minimises `cut_energy` by Chambolle and Pock's primal-dual steps.
+    """Minimises `cut_energy` on the device, by primal-dual steps. It has no derivative.
 
-    It stops when the gap is at most `tol` times Σ|costs|. Non-finite input or a negative coupling
-    gives an empty mask that is not `converged`.
+    It minimises Σ costs·u + coupling·‖∇u‖₁ over u in [0, 1], and takes the mask u > ½.
+
+    Args:
+        costs: What it costs to make each pixel True, `(height, width)`.
+        coupling: What it costs when two of the four-connected neighbours differ; at least 0.
+        tol: It stops when the duality gap is at most this times Σ|costs|.
+        max_steps: The most steps.
+
+    Returns:
+        The mask `(height, width)` with its certificate. Non-finite input or a negative coupling
+        gives an empty mask that is not `converged`.
+
+    References:
+        Chambolle and Pock, Journal of Mathematical Imaging and Vision 2011.
+
+    Examples:
+        >>> device_cut(jnp.array([[-3.0, 1.0, -3.0, 5.0]]), 1.0).mask
+        Array([[ True,  True,  True, False]], dtype=bool)
     """
     check_shape("costs", costs, height=None, width=None)
     check_shape("coupling", coupling)

@@ -23,5 +23,24 @@ def correntropy_metric(error: Array, sigma: ArrayLike) -> Array:
 
 
 def structural_error(a: Array, b: Array, *, sigma: ArrayLike = 0.75) -> Array:
-    """Eq. 13: a map in [0, 1) that is high where the two fields disagree over a whole patch."""
+    """A map that is high where two orientation fields disagree over a whole patch.
+
+    It is 1 - exp(-e²/2σ²), where e is the mean of 1 - cos(φ_a - φ_b) over 3×3 pixels.
+
+    Args:
+        a: A `features.orientation_field`, `(2, height, width)`.
+        b: Another, of the same shape.
+        sigma: σ.
+
+    Returns:
+        Errors `(height, width)` in [0, 1).
+
+    References:
+        Liang and Li, IJCAI 2015, eqs. 10 to 13.
+
+    Examples:
+        >>> across, down = jnp.eye(2).reshape(2, 2, 1, 1)
+        >>> structural_error(across, down).round(2)
+        Array([[0.59]], dtype=float32)
+    """
     return correntropy_metric(local_mean(cosine_error(a, b)), sigma)

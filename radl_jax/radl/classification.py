@@ -45,9 +45,23 @@ class Classification(NamedTuple):
 def prepare(
     gallery: ArrayLike, auxiliary: ArrayLike | None = None, *, directions: int | None = None
 ) -> Dictionary:
-    """[D, A] with the gallery normalised and all of it factorised, to pass as `gallery`.
+    """[D, A], with the gallery D normalised and all of it factorised, to pass as `gallery`.
 
-    `directions` is that of `solvers.prepare`.
+    Args:
+        gallery: The gallery's features `(faces, features)`.
+        auxiliary: The auxiliary dictionary `(atoms, features)`, used as it is.
+        directions: As in `solvers.prepare`.
+
+    Returns:
+        A `Dictionary` of `faces + atoms` rows.
+
+    References:
+        Wei and Wang, IEEE TIP 2015, section III-A1.
+
+    Examples:
+        >>> dictionary = prepare(jnp.eye(2, 3), jnp.ones((1, 3)))
+        >>> dictionary.atoms.shape, dictionary.faces
+        ((3, 3), 2)
     """
     check_shape("gallery", gallery, faces=None, features=None)
     atoms = unit(floating(gallery))
@@ -67,7 +81,24 @@ def mean_face_weights(
     tau: ArrayLike = 0.8,
     residual: Residual = residuals.logistic,
 ) -> Array:
-    """RSC's `initial_weights`: those of the probe's difference from the mean gallery face."""
+    """RSC's `initial_weights`: w(y - m), with the probe y and the mean face m at unit length.
+
+    Args:
+        y: The probe's features `(features,)`.
+        gallery: The gallery's features `(faces, features)`.
+        tau: τ, the share of features whose squared residual is at most δ.
+        residual: The residual function.
+
+    Returns:
+        Weights `(features,)`.
+
+    References:
+        Yang, Zhang, Yang and Zhang, "Robust sparse coding for face recognition", CVPR 2011.
+
+    Examples:
+        >>> mean_face_weights(jnp.array([1.0, 1.0, 0.0]), jnp.ones((2, 3))).round(2)
+        Array([0.5, 0.5, 0. ], dtype=float32)
+    """
     return residual.weights(unit(floating(y)) - unit(unit(floating(gallery)).mean(axis=0)), tau)
 
 
@@ -88,12 +119,18 @@ def classify(
     slack: ArrayLike = lasso.ROUND_SLACK,
     hold_weights: bool = False,
 ) -> Classification:
-    """Names one probe by Algorithm 1 of Wei and Wang (2015). Batch it with `jax.vmap`.
+    """Names one probe by RADL's Algorithm 1. Batch it with `jax.vmap`.
 
-    `jax.grad` passes through the class residuals and the code, with the weights held.
+    Each round finds the code x that minimises Σ w·(y - x @ [D, A])² + λ‖x‖₁, and takes the next
+    weights w from its residual. Class c then has the residual ‖√w·(y - x_c @ D - x_A @ A)‖, where
+    x_c keeps that class's coefficients alone.
+
+    The class residuals, the code and the weights are differentiable through every round: in the
+    probe, both dictionaries, λ, τ, the initial weights and the residual function's parameters.
+    Where τ sets a rank, as by default, its derivative is the mean slope over τ ± 0.01.
 
     Args:
-        y: The probe's features. They are normalised here.
+        y: The probe's features `(features,)`. They are normalised here.
         gallery: The gallery's features `(faces, features)`, which are normalised here, or what
             `prepare` made of the gallery and the auxiliary dictionary.
         labels: Each gallery face's class, from 0.
@@ -101,12 +138,27 @@ def classify(
         num_classes: The number of classes.
         lam: λ, a number or one for each atom of [D, A].
         tau: τ, the share of features whose squared residual is at most δ.
-        max_rounds: The most solves.
+        max_rounds: The most solves. To differentiate through them it must be a Python number, at
+            most 1,000.
         residual: The residual function.
-        initial_weights: The first round's weights; all 1 by default.
+        initial_weights: The first round's weights `(features,)`; all 1 by default.
         nonnegative: Whether to require a nonnegative code.
         weight_tol: One more round is run once `weight_change` is this small.
         slack: What multiplies the solver's tolerance in all rounds but the last.
+        hold_weights: Whether derivatives treat the weights as constants. That is cheaper and
+            smoother, but it is not the derivative of the result. The result is the same.
+
+    Returns:
+        A `Classification`, with `class_residuals` of shape `(num_classes,)`.
+
+    References:
+        Wei and Wang, IEEE TIP 2015, Algorithm 1 and eqs. 9, 12 and 13.
+
+    Examples:
+        >>> gallery = jnp.array([[1.0, 2, 3, 4, 5], [5, 4, 3, 2, 1]])
+        >>> found = classify(jnp.array([5.0, 4, 0, 2, 1]), gallery, jnp.arange(2), num_classes=2)
+        >>> int(found.label), int(found.weights.argmin())  # the third feature is set aside
+        (1, 2)
     """
     if not isinstance(gallery, Dictionary):
         gallery = prepare(gallery, auxiliary, directions=directions_for(gallery, nonnegative))

@@ -110,16 +110,21 @@ def learn(
     slack: ArrayLike = 1000,
     mesh: Mesh | None = None,
 ) -> Learning:
-    """Learns an auxiliary dictionary by Algorithm 2 of Wei and Wang (2015).
+    """Learns an auxiliary dictionary A by RADL's Algorithm 2. It has no derivative.
 
-    Codes start on the probe's own subject, and atoms return to unit length after each iteration.
+    Over A and each probe's code x, it lowers the sum of
+
+        ρ(y - x @ [D_e, A]) + λ‖x‖₁ + η ρ(y - x_c @ D_e - x_A @ A),
+
+    where x_c keeps the coefficients of the probe's own subject. Codes start on that subject, and
+    atoms return to unit length after each iteration.
 
     Args:
         probes: Y_e `(faces, features)`: external subjects under variation. Normalised here.
-        probe_labels: Their subjects.
-        gallery: D_e: reference faces of the same subjects. Normalised here.
-        gallery_labels: Their subjects.
-        initial: The dictionary to start from, such as `esrc_dictionary`.
+        probe_labels: Their subjects `(faces,)`.
+        gallery: D_e `(references, features)`: faces of the same subjects. Normalised here.
+        gallery_labels: Their subjects `(references,)`.
+        initial: The dictionary `(atoms, features)` to start from, such as `esrc_dictionary`.
         lam: λ.
         eta: η, the weight of the class term.
         tau: τ, the share of features whose squared residual is at most δ.
@@ -128,6 +133,19 @@ def learn(
         slack: What multiplies the solver's tolerance. Weights and atoms change right after each
             solve, so on AR a tighter one takes longer and recognises no better.
         mesh: Devices over which to spread the probes, such as `sharding.all_devices()`.
+
+    Returns:
+        A `Learning`, whose `auxiliary` has the shape of `initial`.
+
+    References:
+        Wei and Wang, IEEE TIP 2015, Algorithm 2 and eq. 14.
+
+    Examples:
+        >>> gallery, labels = jnp.eye(2, 3), jnp.arange(2)
+        >>> probes = gallery + jnp.array([0.0, 0, 1])  # both subjects vary in the last feature
+        >>> found = learn(probes, labels, gallery, labels, jnp.array([[0.1, 0.1, 1]]))
+        >>> found.auxiliary.shape, int(found.auxiliary.argmax())
+        ((1, 3), 2)
     """
     check_shape("gallery", gallery, faces=None, features=None)
     faces, features = jnp.shape(gallery)

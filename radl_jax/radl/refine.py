@@ -25,9 +25,20 @@ class Refinement(NamedTuple):
 
 
 def naming_loss(costs: Array, labels: Array) -> Array:
-    """The mean cross-entropy of the labels under `(probes, classes)` costs.
+    """The mean cross-entropy of the labels, with the logits -(costs - mean) / deviation.
 
     Each probe's costs are standardised, so that the loss cannot fall by a mere change of scale.
+
+    Args:
+        costs: Finite costs `(probes, classes)`, such as class residuals.
+        labels: The true classes `(probes,)`.
+
+    Returns:
+        A number.
+
+    Examples:
+        >>> round(float(naming_loss(jnp.array([[0.1, 0.3]]), jnp.array([0]))), 3)  # log(1 + e⁻²)
+        0.127
     """
     logits = -math.sqrt(costs.shape[1]) * unit(costs - costs.mean(axis=1, keepdims=True))
     return optax.softmax_cross_entropy_with_integer_labels(logits, labels).mean()
@@ -56,6 +67,16 @@ def refine(
         steps: The number of updates.
         batch_size: The probes in each.
         optimizer: By default Adam at 0.01. It sees atoms whose entries have a mean square of 1.
+
+    Returns:
+        A `Refinement`: atoms of the same shape and lengths, and `losses` of shape `(steps,)`.
+
+    Examples:
+        >>> def costs(atoms, probe):
+        ...     return jnp.sum((atoms - probe) ** 2, axis=1)
+        >>> found = refine(jnp.eye(3) + 1, costs, jnp.tri(3), jnp.arange(3), key=jax.random.key(0))
+        >>> bool(found.losses[-1] < found.losses[0])
+        True
     """
     atoms, probes = floating(atoms), floating(probes)
     (classes,) = jax.eval_shape(costs, atoms, probes[0]).shape

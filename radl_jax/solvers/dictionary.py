@@ -15,7 +15,8 @@ from radl_jax.arrays import check_shape, divide, dot, einsum, floating, unit
 _Eigen = tuple[Array, Array]
 
 _MOST_ATOMS = 1200  # beyond, the features' Gram matrix is factorised in place of the atoms'
-_MOST_DIRECTIONS = 2560
+_MOST_DIRECTIONS = 2560  # bounds the cubic cost of factorising; 2,304 Gabor features fit whole
+_FLOOR_FACTOR = 4  # how far the eigenvalues that are left out may exceed the last one found
 SPARSE_DIRECTIONS = 160
 """Enough directions for nonnegative codes, which use a few dozen atoms."""
 
@@ -74,11 +75,22 @@ class Dictionary:
 
 
 def prepare(atoms: ArrayLike | Dictionary, *, directions: int | None = None) -> Dictionary:
-    """Factorises the atoms `(atoms, features)` once, for any number of later solves.
+    """Factorises the atoms once, for any number of later solves: U Uᵀ = Vᵀ diag(s) V.
 
-    By default it factorises the Gram matrix of up to 1,200 atoms, and beyond that the features', so
-    that all costs grow in proportion to the atoms. `directions` asks for that many leading
-    eigenvectors of the atoms' instead. Sparse codes need few. The optimum is always the same.
+    U holds the atoms at unit length. Beyond 1,200 atoms it factorises Uᵀ U instead, so that all
+    costs grow in proportion to the atoms. The factors only guide the steps: the optimum is always
+    the same.
+
+    Args:
+        atoms: The dictionary `(atoms, features)`. A `Dictionary` is returned as it is.
+        directions: Asks for this many leading eigenvectors of U Uᵀ. Sparse codes need few.
+
+    Returns:
+        A `Dictionary`, which stands in for the atoms in any solver.
+
+    Examples:
+        >>> prepare(jnp.eye(3)).metric.spectrum
+        Array([1., 1., 1.], dtype=float32)
     """
     if isinstance(atoms, Dictionary):
         return atoms
@@ -97,7 +109,18 @@ def directions_for(atoms: ArrayLike | Dictionary, nonnegative: bool) -> int | No
 
 
 def in_full(dictionary: Dictionary) -> Dictionary:
-    """The dictionary with a metric of the atoms that leaves no direction out, for exact solves."""
+    """The dictionary with every eigenvector of U Uᵀ, for solvers that invert it exactly.
+
+    Args:
+        dictionary: What `prepare` made of atoms `(atoms, features)`.
+
+    Returns:
+        The same atoms, with `min(atoms, features + 1)` directions in their metric.
+
+    Examples:
+        >>> in_full(prepare(jnp.eye(3), directions=2)).metric.basis.shape
+        (3, 3)
+    """
     atoms, metric = dictionary.atoms, dictionary.metric
     directions = min(len(atoms), atoms.shape[1] + 1)
     if isinstance(metric, FeatureMetric) or len(metric.basis) < directions:
@@ -122,7 +145,7 @@ def feature_metric_of(atoms: Array) -> FeatureMetric:
     scale, rows = _scaled(atoms)
     basis, spectrum = _leading(rows.T, _MOST_DIRECTIONS, _eigen_by_inverse)
     if len(basis) < basis.shape[1]:  # ADMM diverges if those left out exceed the last value by much
-        spectrum = jnp.maximum(spectrum, 4 * spectrum[-1])
+        spectrum = jnp.maximum(spectrum, _FLOOR_FACTOR * spectrum[-1])
     return FeatureMetric(scale, basis, _positive(spectrum))
 
 

@@ -25,8 +25,11 @@ from radl_jax.solvers.dictionary import Metric
 from radl_jax.solvers.problem import Problem, Slopes, Solution, relative
 from radl_jax.solvers.stepping import Task, step_until_done, typical_curvature
 
-_ROUNDS = 8
-_RELAXATION = 1.8
+# These were tuned on face dictionaries. The optimum does not depend on them.
+_ROUNDS = 8  # to a step, whose certificate costs one more product with the atoms
+_RELAXATION = 1.8  # ADMM converges for any value between 0 and 2
+_SOFTENING = 3  # ρ is the typical curvature over this
+_STEP_COST = 3  # in proximal steps
 
 
 class _Splitting(NamedTuple):
@@ -63,7 +66,8 @@ def _round(task: Task, rho: Array, last: _Splitting) -> _Splitting:
 
 def _step(task: Task, state: _State) -> _State:
     problem, metric, slopes = task[:3]
-    rho = jnp.maximum(typical_curvature(metric, state.splitting.z) / 3, metric.spectrum[-1])
+    rho = typical_curvature(metric, state.splitting.z) / _SOFTENING
+    rho = jnp.maximum(rho, metric.spectrum[-1])
     last = jax.lax.fori_loop(0, _ROUNDS, lambda _, last: _round(task, rho, last), state.splitting)
 
     # Most of z's error lies along what all atoms share, and its best multiple is free of that.
@@ -91,7 +95,7 @@ def descend(problem: Problem, metric: Metric, start: Array, tol: Array, limit: A
     fit, unknown = dot(start, problem.atoms), jnp.array(jnp.inf, z.dtype)
     splitting = _Splitting(z, slopes.on(z), fit, jnp.zeros_like(fit), jnp.zeros_like(z), unknown)
     state = _State(z, unknown, splitting, unknown, jnp.int32(0))
-    task = Task(problem, metric, slopes, problem.energy(), tol, limit, step_cost=3)
+    task = Task(problem, metric, slopes, problem.energy(), tol, limit, step_cost=_STEP_COST)
     found = step_until_done(_step, task, state)
     # Bad input shows in the first step. After that it is divergence, and the exact path goes on.
     diverged = jnp.isnan(found.optimality) & (found.steps > 1)

@@ -19,7 +19,7 @@ ROUND_SLACK = 30
 
 
 def default_tolerance(dtype: jnp.dtype) -> float:
-    """The relative excess of the objective at which a solve stops."""
+    """The relative excess of the objective at which a solve stops: under 100 times rounding."""
     return 1e-14 if dtype == jnp.float64 else 1e-5
 
 
@@ -66,7 +66,7 @@ def weighted_lasso(
     tol: ArrayLike | None = None,
     max_steps: ArrayLike = MAX_STEPS,
 ) -> Solution:
-    """Minimises Σ weights·(y - x @ atoms)² + Σ lam·|x| (RADL, eq. 12).
+    """Minimises Σ weights·(y - x @ atoms)² + Σ lam·|x|.
 
     It composes under `jit`, `vmap`, `grad` and `jvp`; the derivative is the implicit one, with
     respect to the atoms, the signal, the weights and λ.
@@ -82,11 +82,15 @@ def weighted_lasso(
         max_steps: The most steps, of the fast and the exact path together.
 
     Returns:
-        The code and its certificate. Non-finite input, a negative weight or a negative λ gives a
-        code of NaN that is not `converged`.
+        The code `x` `(atoms,)` and its certificate. Non-finite input, a negative weight or a
+        negative λ gives a code of NaN that is not `converged`.
 
-    >>> weighted_lasso(jnp.eye(2), jnp.array([3.0, 0.2]), jnp.ones(2), 1.0).x.round(2)
-    Array([2.5, 0. ], dtype=float32)
+    References:
+        Wei and Wang, IEEE TIP 2015, eq. 12.
+
+    Examples:
+        >>> weighted_lasso(jnp.eye(2), jnp.array([3.0, 0.2]), jnp.ones(2), 1.0).x.round(2)
+        Array([2.5, 0. ], dtype=float32)
     """
     dictionary = prepare(atoms, directions=directions_for(atoms, nonnegative))
     dictionary, y = promoted(dictionary, floating(y))
@@ -117,7 +121,26 @@ def weighted_nnls(
     tol: ArrayLike | None = None,
     max_steps: ArrayLike = MAX_STEPS,
 ) -> Solution:
-    """Minimises Σ weights·(y - x @ atoms)² over x ≥ 0 (MEC, eq. 9). See `weighted_lasso`."""
+    """Minimises Σ weights·(y - x @ atoms)² over x ≥ 0: a nonnegative `weighted_lasso` at λ = 0.
+
+    Args:
+        atoms: The dictionary `(atoms, features)`, or what `prepare` made of it.
+        y: The signal `(features,)`.
+        weights: One weight for each feature: w, not √w.
+        start: A code to start from.
+        tol: The relative excess of the objective to stop at: 1e-5, or 1e-14 in float64.
+        max_steps: The most steps.
+
+    Returns:
+        The code `x` `(atoms,)` and its certificate.
+
+    References:
+        Liang and Li, IJCAI 2015, eq. 9.
+
+    Examples:
+        >>> weighted_nnls(jnp.eye(2), jnp.array([3.0, -1.0]), jnp.ones(2)).x.round(2)
+        Array([3., 0.], dtype=float32)
+    """
     return weighted_lasso(
         atoms, y, weights, 0.0, nonnegative=True, start=start, tol=tol, max_steps=max_steps
     )

@@ -40,6 +40,7 @@ def while_work_left(
         )
         axes = jax.tree.map(lambda has: 0 if has else None, batched[0]), 0
         everything = jax.tree.map(lambda _: True, state)
+        # Half the batch at most, so that there are slower problems to prefer.
         lanes = min(most_lanes, max(size // 2, _FEWEST_LANES))
         if size <= lanes:
             return jax.vmap(plain, axes)(fixed, state), everything

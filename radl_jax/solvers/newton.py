@@ -15,9 +15,13 @@ from jax.scipy.linalg import cho_solve, solve_triangular
 from radl_jax.arrays import divide, dot, select
 from radl_jax.solvers.problem import Slopes
 
-_FIRST_RIDGE = 1e-2
+_FIRST_RIDGE = 1e-2  # the Hessian's diagonal is 1
+_LEAST_RIDGE = 8  # in units of ε: above what rounding takes from an eigenvalue
+_SHRINKS = 4  # from the first ridge to the least
+_RETRY = 4  # what multiplies a ridge that proved too small
 _STAGES = 9  # rounding errors grow with the distance from the start, so a solve is kept short
-_BLOCK = 24
+_BACKTRACK, _TRIALS = 0.4, 7  # the step lengths to try: 1, 0.4, 0.16 and so on, down to 0.004
+_BLOCK = 24  # rows that LAPACK factorises at a time
 
 
 class _Face(NamedTuple):
@@ -60,8 +64,9 @@ def minimise(
         The lowest `start + p` found; whether the solve ended within `limit` steps; and the steps.
     """
     identity = jnp.eye(len(start), dtype=start.dtype)
-    least_ridge = 8 * float(jnp.finfo(start.dtype).eps)
-    shrink = 0.99 * (least_ridge / _FIRST_RIDGE) ** (1 / 4)
+    least_ridge = _LEAST_RIDGE * float(jnp.finfo(start.dtype).eps)
+    # A hundredth less, so that rounding cannot leave the ridge just above the least.
+    shrink = 0.99 * (least_ridge / _FIRST_RIDGE) ** (1 / _SHRINKS)
 
     def signs(x: Array, gradient: Array) -> Array:
         return jnp.sign(jnp.where(x == 0, -slopes.violation(x, gradient), x))
@@ -76,7 +81,8 @@ def minimise(
         kinked = slopes.below < slopes.above
         crossing = jnp.where(kinked & (p * sign < 0), -divide(x, p), jnp.inf)
         first = jnp.minimum(jnp.min(crossing), 1)
-        lengths = jnp.append(first, jnp.maximum(first, 0.4 ** jnp.arange(7, dtype=x.dtype)))
+        trials = _BACKTRACK ** jnp.arange(_TRIALS, dtype=x.dtype)
+        lengths = jnp.append(first, jnp.maximum(first, trials))
         stopped = crossing <= lengths[:, None]
         points = jnp.where(stopped, 0, x + lengths[:, None] * p)
         pushes = dot(points - x, hessian) + face.ridge * (points - x)
@@ -95,7 +101,7 @@ def minimise(
         )
         moved = select(blocked, face._replace(x=x, sign=jnp.where(stopped[best], 0, sign)), onward)
         # Where rounding left the matrix indefinite, the ridge was too small.
-        retry = face._replace(ridge=4 * face.ridge, least_ridge=4 * face.ridge)
+        retry = face._replace(ridge=_RETRY * face.ridge, least_ridge=_RETRY * face.ridge)
         return select(jnp.isfinite(p).all(), moved, retry)._replace(steps=face.steps + 1)
 
     ridge, least = jnp.array([_FIRST_RIDGE, least_ridge], start.dtype)

@@ -8,6 +8,8 @@ from jax import Array
 
 from radl_jax.arrays import divide, dot, einsum
 
+_RESIDUAL_ROUNDING = 32  # in units of ε: what summing many atoms leaves of an exact fit
+
 
 class Solution(NamedTuple):
     """A solver's result.
@@ -99,5 +101,5 @@ class Problem(NamedTuple):
 
 def relative(excess: Array, objective: Array, energy: Array, tol: Array) -> Array:
     """`excess / objective`, except that an excess at the level of rounding is within `tol`."""
-    rounding = (32 * jnp.finfo(excess.dtype).eps) ** 2 * energy
+    rounding = (_RESIDUAL_ROUNDING * jnp.finfo(excess.dtype).eps) ** 2 * energy
     return divide(excess, objective + divide(rounding, tol), excess)

@@ -18,10 +18,21 @@ from jax.typing import ArrayLike
 from radl_jax.arrays import divide, select
 from radl_jax.solvers.dictionary import Metric
 from radl_jax.solvers.problem import Problem, Slopes, Solution, relative
-from radl_jax.solvers.stepping import Task, step_until_done, typical_curvature
+from radl_jax.solvers.stepping import Task, softest_rank, step_until_done, typical_curvature
 
-_RELAXATION = 1.6
+# The speed: tuned on face dictionaries. The optimum does not depend on them.
+_RELAXATION = 1.6  # ADMM converges for any value between 0 and 2
+_ROUNDS, _CHEAP_ROUNDS = 10, 16  # of ADMM in a step
+_CHEAP = 50  # features a direction, above which a round costs next to nothing beside a gradient
+_SMALLEST_PRODUCT = 64  # directions; a smaller product takes hardly less time
+_DRIFT = 0.25  # the power of the measured ratio of squares that ρ follows: half way, in logarithms
+_MOST_RATIO = 1e2  # of those squares, either way
+_GAIN_FALL, _GAIN_RISE = 0.8, 10  # the most in one step; too low a gain overshoots
+
+# The certificate.
+_TRUSTED_STEPS = 32  # after this many, the estimate of the excess is doubled
 _ROUGH = 5e-4  # a tolerance above this does not wait for hidden directions
+_SUM_ROUNDING = 16  # in units of ε: how far rounding may inflate the first objective
 
 
 class _Affine(NamedTuple):
@@ -77,8 +88,10 @@ def _minimise_model(
     x, subgradient = slopes.shrink(t, rho), jnp.clip(rho * t, *slopes)
     # The penalty drifts towards the curvature that the last moves have shown.
     moved = jnp.sum((subgradient - start.subgradient) ** 2), jnp.sum((rho * (x - start.x)) ** 2)
-    stiffness = start.stiffness * jnp.clip(divide(*moved, 1), 1e-2, 1e2) ** 0.25
-    softest = metric.spectrum[len(metric.spectrum) * 3 // 5]
+    stiffness = (
+        start.stiffness * jnp.clip(divide(*moved, 1), 1 / _MOST_RATIO, _MOST_RATIO) ** _DRIFT
+    )
+    softest = metric.spectrum[softest_rank(metric)]
     return _Splitting(x, subgradient, jnp.clip(stiffness, softest, metric.spectrum[0]))
 
 
@@ -97,8 +110,8 @@ def _conjugate_step(state: _State, move: _Affine, subgradient: Array) -> tuple[_
 
 def _rounds(task: Task) -> int:
     """ADMM's rounds in a step: more of them where one costs next to nothing beside a gradient."""
-    cost = max(len(task.metric.basis), 64)  # a smaller product takes hardly less time
-    return 16 if task.problem.atoms.shape[1] > 50 * cost else 10
+    cost = max(len(task.metric.basis), _SMALLEST_PRODUCT)
+    return _CHEAP_ROUNDS if task.problem.atoms.shape[1] > _CHEAP * cost else _ROUNDS
 
 
 def _step(task: Task, state: _State) -> _State:
@@ -119,7 +132,7 @@ def _step(task: Task, state: _State) -> _State:
     # minimum. μ is estimated from above, and is trusted less as the descent drags on.
     flattest = jnp.minimum(state.flattest, multiple(direction))
     excess = metric.form(1 / metric.spectrum, new.gradient + splitting.subgradient) / (2 * flattest)
-    excess *= 1 + (state.steps.astype(excess.dtype) / 32) ** 2
+    excess *= 1 + (state.steps.astype(excess.dtype) / _TRUSTED_STEPS) ** 2
     # Where the weights hide a direction, μ is 0 and only the penalty slopes. Such a direction goes
     # unseen until v is smaller than that slope, so the penalty is in doubt wherever it is not.
     slope = slopes.on(new.x)
@@ -135,7 +148,7 @@ def _step(task: Task, state: _State) -> _State:
     best, anchor, direction = select(
         accepted, (new, anchor, direction), (old, old, old.plus(-1, old))
     )
-    gain = jnp.clip(multiple(move), 0.8 * state.gain, 10 * state.gain)
+    gain = jnp.clip(multiple(move), _GAIN_FALL * state.gain, _GAIN_RISE * state.gain)
     estimates = gain, flattest, optimality
     return _State(best, objective, anchor, direction, splitting, *estimates, state.steps + 1)
 
@@ -151,7 +164,7 @@ def descend(problem: Problem, metric: Metric, start: Array, tol: Array, limit: A
     gain = jnp.where(gain == 0, 1, gain)
     state = _State(
         best=first,
-        objective=objective * (1 - 16 * jnp.finfo(start.dtype).eps),  # rounding must not inflate it
+        objective=objective * (1 - _SUM_ROUNDING * jnp.finfo(start.dtype).eps),
         anchor=first,
         direction=first.plus(-1, first),
         splitting=_Splitting(first.x, subgradient, typical_curvature(metric, start)),

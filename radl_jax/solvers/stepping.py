@@ -11,6 +11,14 @@ from radl_jax.solvers.dictionary import Metric
 from radl_jax.solvers.loops import while_work_left
 from radl_jax.solvers.problem import Problem, Slopes, Solution
 
+# These were tuned on face dictionaries. The optimum does not depend on them.
+_SOFTEST = 3, 5  # ρ is at least the eigenvalue this fraction of the way down the spectrum
+_ATOMS_A_USE = 4  # a cold start is expected to use one atom in this many
+_EXACT_STEPS, _ATOMS_A_STEP = 24, 4  # an exact solve costs 24 steps, and one for 4 atoms in use
+# The cheaper a step, the more problems it takes to outweigh the loop's own cost.
+_LANES, _CHEAP_LANES = 32, 128
+_CHEAP_ENTRIES = 2**20  # of the dictionary
+
 
 class Task(NamedTuple):
     """All that a descent holds fixed."""
@@ -24,23 +32,27 @@ class Task(NamedTuple):
     step_cost: int = 1  # in proximal steps
 
 
+def softest_rank(metric: Metric) -> int:
+    """The place in the spectrum of the least ρ that ADMM is given."""
+    return len(metric.spectrum) * _SOFTEST[0] // _SOFTEST[1]
+
+
 def typical_curvature(metric: Metric, x: Array) -> Array:
     """The k-th eigenvalue, for k atoms in use. ADMM does well with a ρ of this order."""
-    used, size = jnp.count_nonzero(x), len(metric.spectrum)
-    return metric.spectrum[jnp.where(used > 0, jnp.minimum(used, size * 3 // 5), size // 4)]
+    used, expected = jnp.count_nonzero(x), len(metric.spectrum) // _ATOMS_A_USE
+    return metric.spectrum[jnp.where(used > 0, jnp.minimum(used, softest_rank(metric)), expected)]
 
 
 def _work_left(task: Task, state: Any) -> Array:
     # It gives up after about the cost of an exact solve, which grows with the atoms in use.
-    patience = (24 + jnp.count_nonzero(state.x) // 4) // task.step_cost
+    patience = (_EXACT_STEPS + jnp.count_nonzero(state.x) // _ATOMS_A_STEP) // task.step_cost
     going = (state.optimality > task.tol) & (state.steps < jnp.minimum(task.limit, patience))
     return jnp.where(going, 1 + divide(state.optimality, jnp.abs(task.tol)), 0)
 
 
 def step_until_done(step: Callable[[Task, Any], Any], task: Task, state: Any) -> Solution:
     """Steps a state that has a code `x` for atoms of unit length, `optimality` and `steps`."""
-    # The cheaper a step, the more problems it takes to outweigh the loop's own cost.
-    lanes = 32 if task.problem.atoms.size > 2**20 else 128
+    lanes = _LANES if task.problem.atoms.size > _CHEAP_ENTRIES else _CHEAP_LANES
     state = while_work_left(_work_left, step, task, state, most_lanes=lanes)
     x = state.x * task.metric.scale
     return Solution(x, state.optimality <= task.tol, state.optimality, state.steps)

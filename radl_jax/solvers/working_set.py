@@ -14,8 +14,9 @@ from radl_jax.arrays import divide, dot
 from radl_jax.solvers import newton
 from radl_jax.solvers.problem import Problem, Slopes, Solution, relative
 
-_SMALLEST_SET = 128
-_GROWTH = 6
+_SMALLEST_SET = 128  # holds the few dozen atoms of a sparse code, with room for candidates
+_GROWTH = 6  # each size of set is compiled apart, so there are few
+_MARGIN = 10  # the gain of one set bounds what is left only loosely
 _ROOM = 16  # a set with fewer free places than this gives way to the next size
 
 
@@ -39,8 +40,7 @@ def _pass(
 
     rise = jnp.sum((new - old) * (tilt + dot(hessian, new - old) / 2)) + slopes.change(old, new)
     hidden = jnp.sum(jnp.where(unit > 0, 0, (problem.slopes.on(last.x) * last.x)[chosen]))
-    # The gain of one set bounds what is left only loosely, hence the margin.
-    optimality = 10 * relative(jnp.abs(rise) + hidden, objective, problem.energy(), tol)
+    optimality = _MARGIN * relative(jnp.abs(rise) + hidden, objective, problem.energy(), tol)
     optimality = jnp.where(solved & (jnp.count_nonzero(last.x) <= size), optimality, jnp.inf)
     x = last.x.at[chosen].set(new * unit)
     return Solution(x, optimality <= tol, optimality, last.steps + steps)
