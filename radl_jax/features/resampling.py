@@ -75,6 +75,7 @@ def resize(image: ArrayLike, size: Size | None) -> Array:
 
 @functools.partial(jax.jit, static_argnames=("height", "width"))
 def _resize(image: Array, height: int, width: int) -> Array:
+    """`jax.image.resize` takes 2.5 times as long on a CPU, which is 3% of a whole run on AR."""
     rows, columns = map(_interpolation, (height, width), image.shape)
     return einsum("yw,xw->yx", _banded(rows, image), columns.astype(image.dtype))
 
