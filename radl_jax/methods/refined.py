@@ -4,6 +4,7 @@ Run them as `--methods=radl_jax.methods.refined:radl`.
 """
 
 import dataclasses
+from typing import Any
 
 import jax
 import numpy as np
@@ -18,8 +19,13 @@ from radl_jax.radl.refine import refine
 _NO_ATOMS = "this method learns no atoms to refine"
 
 
-def refined(method: Method) -> Method:
-    """The method, with the atoms that it learns trained to name the external faces."""
+def refined(method: Method, **options: Any) -> Method:
+    """The method, with the atoms that it learns trained to name the external faces.
+
+    Args:
+        method: One that learns "atoms", and whose class residuals have a derivative in them.
+        **options: What its `classify` is also given during training, such as `hold_weights`.
+    """
     first = method.learn
     if first is None:
         raise ValueError(_NO_ATOMS)
@@ -32,7 +38,7 @@ def refined(method: Method) -> Method:
 
         def costs(atoms: Array, probe: Array) -> Array:
             model = method.enrol(external.gallery, learned | {"atoms": atoms}, among)
-            return method.classify(model, probe, among).class_residuals
+            return method.classify(model, probe, among, **options).class_residuals
 
         key = jax.random.key(settings.seed)
         try:
@@ -45,5 +51,5 @@ def refined(method: Method) -> Method:
     return dataclasses.replace(method, learn=learn)
 
 
-radl = refined(find("radl"))
+radl = refined(find("radl"), hold_weights=True)  # as accurate, and faster: see docs/training.md
 unified = refined(find("unified"))

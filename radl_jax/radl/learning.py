@@ -143,8 +143,8 @@ def learn(
     Examples:
         >>> gallery, labels = jnp.eye(2, 3), jnp.arange(2)
         >>> probes = gallery + jnp.array([0.0, 0, 1])  # both subjects vary in the last feature
-        >>> found = learn(probes, labels, gallery, labels, jnp.array([[0.1, 0.1, 1]]))
-        >>> found.auxiliary.shape, int(found.auxiliary.argmax())
+        >>> found = learn(probes, labels, gallery, labels, jnp.ones((1, 3)), tau=1.0)
+        >>> found.auxiliary.shape, int(abs(found.auxiliary).argmax())
         ((1, 3), 2)
     """
     check_shape("gallery", gallery, faces=None, features=None)

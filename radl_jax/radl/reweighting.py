@@ -6,7 +6,7 @@ supplies derivatives only, so a program that asks for none does not run it.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -120,9 +120,7 @@ def _one_round(coding: Coding, x: Array, weights: Array) -> tuple[Array, Array]:
 
 
 def _retrace(coding: Coding, weights: Array, state: Reweighting) -> tuple[Array, Array]:
-    def again(
-        last: tuple[Array, Array], turn: tuple[Array, Array]
-    ) -> tuple[tuple[Array, Array], None]:
+    def again(last: Any, turn: tuple[Array, Array]) -> tuple[Any, None]:
         x, ran = turn
         return select(ran, _one_round(coding, x, last[1]), last), None
 
