@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 from radl_jax import radl, solvers, weighted_lasso, weighted_nnls
 from radl_jax.solvers import large, lasso
-from radl_jax.solvers.dictionary import feature_metric_of
+from radl_jax.solvers.derivative import differentiable
+from radl_jax.solvers.dictionary import feature_metric_of, metric_of
 from tests import oracles
 
 TALL, WIDE = (30, 120), (150, 40)
@@ -258,3 +259,22 @@ def test_2000_real_problems_end_within_1e_4(real_ar):
     worst = max(map(functools.partial(oracles.excess, atoms), ys, ws, [1e-4] * 2000, found.x))
     print(f"worst excess of {len(ys)}: {worst:.1e}")
     assert len(ys) == 2000 and found.converged.all() and worst < 1e-4
+
+
+@pytest.mark.parametrize("metric", [feature_metric_of, lambda atoms: metric_of(atoms, 5)])
+def test_any_metric_preconditions_the_derivative(metric):
+    rng = np.random.default_rng(0)
+    atoms, y, w = 2 + rng.normal(size=(60, 40)), rng.normal(size=40), rng.uniform(size=40)
+    x = oracles.lasso(atoms, y, w, 0.5)
+    x[np.abs(x) < 1e-9] = 0
+    slopes, used = lasso.penalty(0.5, jnp.zeros(60)), atoms[x != 0]
+
+    @jax.jit
+    def slope(x, atoms, y, w):
+        prepared = solvers.Dictionary(atoms, metric(atoms))
+        return jax.jvp(lambda y: differentiable(x, slopes, prepared, y, w), (y,), (y,))[1]
+
+    expected = np.linalg.solve(used * w @ used.T, used * w @ y)
+    np.testing.assert_allclose(
+        slope(x, atoms, y, w)[x != 0], expected, atol=1e-2 * abs(expected).max()
+    )
