@@ -97,6 +97,8 @@ class Method:
         needs_external: Whether the method is refused where there are no external faces.
         learns_from_gallery: Whether `learn` looks at the gallery, and so must be run again
             without the people who leave it.
+        steady_score: Whether strangers score no higher against a larger gallery, so that a part of
+            one will do to calibrate on.
         batch_size: Maps the number of subjects to the probes that a CPU classifies together.
         rounds: Maps the model, one described probe and the settings to named stacks of pictures,
             one for each round of an iterative method, which reports draw.
@@ -114,6 +116,7 @@ class Method:
     defaults: Settings = dataclasses.field(default_factory=Settings)
     needs_external: bool = False
     learns_from_gallery: bool = True
+    steady_score: bool = False
     batch_size: Callable[[int], int] = lambda subjects: batching.BATCH_SIZE
     rounds: Callable[[Any, Array, Settings], dict[str, Array]] | None = None
 

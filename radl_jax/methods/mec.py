@@ -96,7 +96,9 @@ def _classify_whole(model: _Enrolled, image: Array, settings: Settings) -> Predi
     return coded(found, model[1])
 
 
-mec = Method(describe=resized, enrol=_enrol, classify=_classify, rounds=_rounds).having(
+mec = Method(
+    describe=resized, enrol=_enrol, classify=_classify, rounds=_rounds, steady_score=True
+).having(
     cut="maxflow", max_rounds=Parameter(5, "The most support steps", low=1, traced=True), **_SUPPORT
 )
 mec_no_support = Method(describe=resized, enrol=_enrol, classify=_classify_whole)

@@ -51,6 +51,7 @@ unified = Method(
     enrol=_enrol,
     classify=_classify,
     learns_from_gallery=False,
+    steady_score=True,
     # Few probes keep their cues in the cache, and more of them share a pass over a crowd.
     batch_size=lambda subjects: 16 if subjects <= 256 else 32,
 ).having(atoms=96, **_ENROLLING, **_CLASSIFYING)

@@ -18,11 +18,10 @@ FEWEST = 8
 """The people, enrolled and external together, below which nothing is calibrated."""
 
 _FOLDS = 8
-# A score is the winner's lead over the next few, which does not grow with the gallery. So a part of
-# a large gallery stands for it, at a fixed cost.
-_MOST_ENROLLED, _MOST_STRANGERS = 96, 128
-_PROBES = 128  # of the enrolled people in all, and as many of the external ones
-_NON_FACES = 32
+_MOST_STRANGERS = 64
+_STAND_IN = 96  # people who stand for a larger gallery, where a method's score is steady
+_PROBES = 128  # shared among the enrolled people, and as many among the external ones
+_NON_FACES, _NON_FACES_A_TURN = 32, 16
 _BATCH = 8
 # The fit is no surer than its people are many. Its scale is widened by this many over their number.
 _DOUBT = 4.0
@@ -66,12 +65,15 @@ def gumbel(scores: np.ndarray) -> tuple[float, float]:
     return float(np.mean(scores)) - np.euler_gamma * scale, scale
 
 
-def _folds(people: int, rng: np.random.Generator) -> list[tuple[np.ndarray, np.ndarray]]:
+def _folds(
+    people: int, steady: bool, rng: np.random.Generator
+) -> list[tuple[np.ndarray, np.ndarray]]:
     """The people to enrol and to leave out, in each turn. All turns enrol equally many."""
     order = rng.permutation(people)
     if people < _FOLDS // 2:  # one fewer would be another kind of gallery
         return [(order, order[:0])]
-    enrolled = min(people - math.ceil(people / _FOLDS), _MOST_ENROLLED)
+    enrolled = people - min(math.ceil(people / _FOLDS), _MOST_STRANGERS)
+    enrolled = min(enrolled, _STAND_IN) if steady else enrolled
     step, tried = people - enrolled, min(people, _MOST_STRANGERS)
     return [
         (np.roll(order, -start)[step:], order[start : min(start + step, tried)])
@@ -108,8 +110,9 @@ def calibrate(
         return None
     external = [external[n] for n in rng.permutation(len(external))[:_MOST_STRANGERS]]
     samples, labels = map(np.asarray, gallery)
-    folds = _folds(people, rng)
-    each = math.ceil(_PROBES / min(people, _MOST_STRANGERS))
+    folds = _folds(people, method.steady_score, rng)
+    each = math.ceil(_PROBES / people)
+    pictures = min(math.ceil(_NON_FACES / len(folds)), _NON_FACES_A_TURN)
     scores, junk = [], []
     parts = _galleries(gallery, [np.sort(enrolled) for enrolled, _ in folds])
     for turn, ((enrolled, out), part) in enumerate(zip(folds, parts, strict=True)):
@@ -117,9 +120,7 @@ def calibrate(
             Stranger(_spread(own, math.ceil(_PROBES / len(external)), rng), namesake)
             for own, namesake in external[turn :: len(folds)]
         ]
-        non_faces = decoys.non_faces(
-            np.asarray(part.samples), math.ceil(_NON_FACES / len(folds)), rng
-        )
+        non_faces = decoys.non_faces(np.asarray(part.samples), pictures, rng)
         probes = [*(stranger.samples for stranger in strangers), non_faces]
         smaller = settings.replace(num_classes=len(enrolled))
         rest = methods.train(method, part, None, smaller, learned=learned)
