@@ -18,8 +18,8 @@ FEWEST = 8
 """The people, enrolled and external together, below which nothing is calibrated."""
 
 _FOLDS = 8
-_MOST_STRANGERS = 64
-_STAND_IN = 96  # people who stand for a larger gallery, where a method's score is steady
+_MOST_STRANGERS = 128
+_STAND_IN = 96, 64  # the most people enrolled and left out, where a method's score is steady
 _PROBES = 128  # shared among the enrolled people, and as many among the external ones
 _NON_FACES, _NON_FACES_A_TURN = 32, 16
 _BATCH = 8
@@ -72,9 +72,9 @@ def _folds(
     order = rng.permutation(people)
     if people < _FOLDS // 2:  # one fewer would be another kind of gallery
         return [(order, order[:0])]
-    enrolled = people - min(math.ceil(people / _FOLDS), _MOST_STRANGERS)
-    enrolled = min(enrolled, _STAND_IN) if steady else enrolled
-    step, tried = people - enrolled, min(people, _MOST_STRANGERS)
+    most_enrolled, most_tried = _STAND_IN if steady else (people, _MOST_STRANGERS)
+    enrolled = min(people - min(math.ceil(people / _FOLDS), most_tried), most_enrolled)
+    step, tried = people - enrolled, min(people, most_tried)
     return [
         (np.roll(order, -start)[step:], order[start : min(start + step, tried)])
         for start in range(0, tried, step)
