@@ -15,12 +15,7 @@ A test calls `common.parse(FLAGS, ["--gallery=faces"])` and then `main()`.
 from radl_jax.apps.evaluation.flags import database, experiment_flags, options
 from radl_jax.apps.failures import naming_flags
 from radl_jax.apps.flags import (
-    SETTINGS,
-    Parser,
-    cut,
     define,
-    define_cut,
-    define_set,
     list_of,
     names_from,
     new_flags,
@@ -29,19 +24,13 @@ from radl_jax.apps.flags import (
     parse,
     path,
     recorded,
-    set_value,
     size,
 )
 from radl_jax.apps.launching import run
 
 __all__ = [
-    "SETTINGS",
-    "Parser",
-    "cut",
     "database",
     "define",
-    "define_cut",
-    "define_set",
     "experiment_flags",
     "list_of",
     "names_from",
@@ -54,6 +43,5 @@ __all__ = [
     "path",
     "recorded",
     "run",
-    "set_value",
     "size",
 ]

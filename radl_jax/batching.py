@@ -40,6 +40,10 @@ def batches(
         samples: An array, or anything that has a length and slices into arrays.
         *shared: Pytrees that all samples share.
         batch_size: The samples in a batch on one CPU device; an accelerator takes 512.
+
+    Examples:
+        >>> [batch.tolist() for batch in batches(jnp.add, np.arange(3), 10, batch_size=2)]
+        [[10, 11], [12]]
     """
     if len(samples) == 0:
         raise ValueError("`samples` is empty")

@@ -97,7 +97,11 @@ def quantile_scale(e: Array, tau: ArrayLike) -> Array:
 
 
 def tau_ends(tau: ArrayLike, count: int) -> Array:
-    """τ ± `TAU_STEP`, or ± one of the `count` ranks if that is more, within the first and last."""
+    """τ ± `TAU_STEP`, or ± one of the `count` ranks if that is more, within the first and last.
+
+    >>> [round(float(end), 3) for end in tau_ends(jnp.array(0.5), 10)]
+    [0.4, 0.6]
+    """
     return jnp.clip(tau + max(TAU_STEP, 1 / count) * jnp.array([-1, 1]), 1 / count, 1)
 
 

@@ -14,7 +14,14 @@ from radl_jax import data, methods, recogniser
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 SOURCES = sorted((ROOT / "radl_jax").rglob("*.py"))
-KNOWN = {"jnp": jnp, "np": np, "data": data, "methods": methods, "recogniser": recogniser}
+KNOWN = {
+    "jnp": jnp,
+    "np": np,
+    "Path": Path,
+    "data": data,
+    "methods": methods,
+    "recogniser": recogniser,
+}
 
 
 def examples(page):
@@ -39,7 +46,11 @@ def test_links_lead_somewhere():
     "path", [p for p in SOURCES if ">>>" in p.read_text("utf-8")], ids=lambda p: p.stem
 )
 def test_docstring_examples(path, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    name = ".".join(path.relative_to(ROOT).with_suffix("").parts)
-    failed, tried = doctest.testmod(importlib.import_module(name), extraglobs=KNOWN)
+    module = importlib.import_module(".".join(path.relative_to(ROOT).with_suffix("").parts))
+    runner = doctest.DocTestRunner()
+    for index, example in enumerate(doctest.DocTestFinder().find(module, extraglobs=KNOWN)):
+        (tmp_path / str(index)).mkdir()
+        monkeypatch.chdir(tmp_path / str(index))
+        runner.run(example)
+    failed, tried = runner.summarize()
     assert tried and not failed

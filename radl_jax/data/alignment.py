@@ -29,6 +29,10 @@ def align(image: np.ndarray, eyes: Sequence[float], size: Size = (165, 120)) -> 
         image: Grey values `(height, width)`.
         eyes: `(x1, y1, x2, y2)`, the eyes' centres in pixels from the top left, in either order.
         size: The crop's `(height, width)`. The edge is repeated where it leaves the image.
+
+    Examples:
+        >>> align(np.ones((200, 200)), (80, 90, 120, 92)).shape
+        (165, 120)
     """
     image = np.asarray(image)
     check_size(size)

@@ -41,7 +41,11 @@ _NO_SHAPE = (
 
 
 def is_array_file(path: PathLike) -> bool:
-    """Whether the path is named like a file for `read_arrays`."""
+    """Whether the path is named like a file for `read_arrays`.
+
+    >>> is_array_file("faces.MAT"), is_array_file("faces.png")
+    (True, False)
+    """
     return Path(path).suffix.lower() in (".mat", ".npz", ".npy") and not Path(path).is_dir()
 
 
@@ -72,6 +76,12 @@ def read_arrays(
         `(count, height, width)` images, and a name for each or None if there are no labels.
         Each image is scaled on its own, and pixels that are wild or not finite become NaN, so that
         one bad probe neither stops nor changes the others.
+
+    Examples:
+        >>> np.savez("set.npz", X=np.eye(2, 5), y=[7, 9])
+        >>> vectors, names = read_arrays("set.npz", vectors=True)
+        >>> vectors.shape, list(names)
+        ((2, 5), ['7', '9'])
     """
     if image_shape is not None:
         check_size(image_shape)

@@ -16,7 +16,11 @@ _BAR_PERIOD = 28
 
 
 def generated_texture(seed: int = 0) -> np.ndarray:
-    """A 256×256 uint8 occluder with the 1/f spectrum of a natural image, and no owner."""
+    """A 256×256 uint8 occluder with the 1/f spectrum of a natural image, and no owner.
+
+    >>> generated_texture().shape
+    (256, 256)
+    """
     noise = np.fft.rfft2(np.random.default_rng(seed).standard_normal((256, 256)))
     frequency = np.hypot(np.fft.fftfreq(256)[:, None], np.fft.rfftfreq(256))
     texture = np.fft.irfft2(noise / (frequency + 0.01))
@@ -47,6 +51,11 @@ def occlude(
 
     Returns:
         The float32 images, and masks that are True under the block.
+
+    Examples:
+        >>> images, masks = occlude(np.zeros((1, 8, 8)), np.ones((2, 2)), level=25)
+        >>> masks.sum().item()
+        16
     """
     images = resize_images(images, None)
     count, height, width = images.shape
@@ -129,6 +138,11 @@ def corrupt(
         occluder: The picture that is shown instead, resized to the block or else to the probe;
             None takes `generated_texture(seed)`. `pixels` shows none.
         seed: The seed of the outlines and the noise.
+
+    Examples:
+        >>> split = corrupt(data.render_people(2, size=(16, 12)), "bars", level=25)
+        >>> split.masks[0].mean().item()
+        0.25
     """
     if shape not in SHAPES:
         raise ValueError(f"`shape` must be one of {', '.join(SHAPES)}, got {shape!r}")
@@ -146,7 +160,11 @@ def corrupt(
 def behind_blocks(
     split: Split, *, level: float, occluder: np.ndarray | None = None, seed: int = 0
 ) -> Split:
-    """`corrupt` with the `block` of MEC's protocol."""
+    """`corrupt` with the `block` of MEC's protocol.
+
+    >>> behind_blocks(data.render_people(2, size=(16, 12)), level=75).masks[0].mean().item()
+    0.75
+    """
     return corrupt(split, "block", level=level, occluder=occluder, seed=seed)
 
 

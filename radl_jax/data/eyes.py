@@ -30,13 +30,17 @@ _TITLE_ROWS = 100
 
 
 def read_eyes(path: PathLike) -> dict[str, Faces]:
-    """Each file's `(x1, y1, x2, y2)` from a UTF-8 CSV with the columns file, x1, y1, x2 and y2.
+    r"""Each file's `(x1, y1, x2, y2)` from a UTF-8 CSV with the columns file, x1, y1, x2 and y2.
 
     Commas, semicolons, tabs or spaces part the cells, and decimals follow a point or a comma.
     Under a header the columns may be in any order, among others, and those that are called eyes
     come first; without one, they are those five. Files are keyed as written, but with forward
     slashes and in composed Unicode form. A file with several faces has a list of them, which is
     empty if its only row lacks a position.
+
+    >>> _ = Path("eyes.csv").write_text("file,x1,y1,x2,y2\na.png,10,20,50,21")
+    >>> read_eyes("eyes.csv")
+    {'a.png': (10.0, 20.0, 50.0, 21.0)}
     """
     try:
         lines = Path(path).read_text(encoding="utf-8-sig").split("\n")
@@ -171,6 +175,9 @@ def match_faces(table: Mapping[str, Faces], paths: Iterable[PathLike]) -> list[l
 
     A row names an image by the end of its path. The longest such row wins; letter case and the
     extension count only between equals. A row that would serve two photographs is refused.
+
+    >>> match_faces({"a.png": [(1, 2, 9, 2), (21, 2, 29, 2)]}, ["a.png"])
+    [[(1, 2, 9, 2), (21, 2, 29, 2)]]
     """
     rows = defaultdict(list)
     for file in table:
@@ -207,6 +214,10 @@ def only_face(path: PathLike, faces: Faces) -> Eyes | None:
 
 
 def match_eyes(table: Mapping[str, Faces], paths: Iterable[PathLike]) -> list[Eyes | None]:
-    """`match_faces` for images of one face: its eyes, or None. Several faces are refused."""
+    """`match_faces` for images of one face: its eyes, or None. Several faces are refused.
+
+    >>> match_eyes({"a.png": (1, 2, 9, 2)}, ["photographs/a.png", "b.png"])
+    [(1, 2, 9, 2), None]
+    """
     paths = list(paths)
     return list(map(only_face, paths, match_faces(table, paths)))

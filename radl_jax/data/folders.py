@@ -56,6 +56,10 @@ def list_images(path: PathLike) -> list[Path]:
 
     Hidden files and notes are left out. A file that is named like an image stays even if it is
     broken, so that reading it gives the cause; so does a real image without such a name.
+
+    >>> Path("a.png").touch()
+    >>> [path.name for path in list_images(".")]
+    ['a.png']
     """
     path = Path(path)
     if path.is_file():

@@ -31,7 +31,7 @@ _UPRIGHT = {
 
 
 def read_image(path: PathLike, size: Size | None = None) -> np.ndarray:
-    """An image file as upright grey values from 0 to 255, float32 `(height, width)`.
+    r"""An image file as upright grey values from 0 to 255, float32 `(height, width)`.
 
     The content, not the name, tells the format. Colour becomes luma, transparent parts become
     black, and deeper images are scaled by `grey_levels`.
@@ -39,6 +39,11 @@ def read_image(path: PathLike, size: Size | None = None) -> np.ndarray:
     Raises:
         ValueError: The file is not a whole image of at most `MAX_PIXELS`.
         OSError: It cannot be opened.
+
+    Examples:
+        >>> _ = Path("ann.pgm").write_bytes(b"P5 2 1 255 \x00\xff")
+        >>> read_image("ann.pgm").tolist()
+        [[0.0, 255.0]]
     """
     with Path(path).open("rb") as stream:
         try:
@@ -156,7 +161,11 @@ def _real_range(values: np.ndarray) -> tuple[float, float]:
 
 
 def resize_images(images: np.ndarray, size: Size | None, *, cubic: bool = False) -> np.ndarray:
-    """A stack of images as float32 at `size`, by antialiased bilinear or `cubic` interpolation."""
+    """A stack of images as float32 at `size`, by antialiased bilinear or `cubic` interpolation.
+
+    >>> resize_images(np.ones((3, 8, 6)), (4, 3)).shape
+    (3, 4, 3)
+    """
     images = np.asarray(images)
     if images.ndim != 3:
         raise ValueError(f"`images` must be (count, height, width), got shape {images.shape}")

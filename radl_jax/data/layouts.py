@@ -63,6 +63,11 @@ def list_people(
     Raises:
         ValueError: The default is in doubt, as with `train/ann/1.png`, or `ann_1.png` beside
             `ann_2.png`; or a person's folder has no image, so that they would be missed in silence.
+
+    Examples:
+        >>> Path("ann.png").touch()
+        >>> [name for name, _ in list_people(".")]
+        ['ann']
     """
     check_names_from(names_from)
     files = folders.list_images(folder)
@@ -100,6 +105,12 @@ def list_truths(
 
     Raises:
         ValueError: Two folders of an image are as likely to name its person.
+
+    Examples:
+        >>> Path("probes/Ann").mkdir(parents=True)
+        >>> Path("probes/Ann/1.png").touch()
+        >>> [name for name, _ in list_truths("probes", ["ann"])]
+        ['ann']
     """
     check_names_from(names_from)
     files = folders.list_images(folder)

@@ -37,6 +37,9 @@ def sample_probes(split: Split, max_probes: int | None, seed: int = 0) -> Split:
 
     The sample is systematic over the probes sorted by variation and then subject, so each
     variation keeps its share to within one probe and is spread over the subjects.
+
+    >>> len(sample_probes(data.render_people(2, size=(16, 12)), 3).files)
+    3
     """
     count = len(split.files)
     if max_probes is None or max_probes >= count:
@@ -69,7 +72,11 @@ def subject_means(images: np.ndarray, labels: np.ndarray) -> Faces:
 
 
 def external_from_people(images: np.ndarray, labels: Sequence[object] | np.ndarray) -> External:
-    """External faces with each subject's mean as its reference. Labels are names or numbers."""
+    """External faces with each subject's mean as its reference. Labels are names or numbers.
+
+    >>> external_from_people(np.ones((3, 8, 8)), ["ann", "ann", "bob"]).gallery.samples.shape
+    (2, 8, 8)
+    """
     images = np.asarray(images)
     if images.ndim not in (2, 3) or len(images) != len(labels):
         raise ValueError(

@@ -45,7 +45,11 @@ def settle(method: Method, /, *, num_classes: int = 0, **wishes: Any) -> Setting
 
 
 def sized(method: Method, settings: Settings, shape: tuple[int, ...]) -> Settings:
-    """The settings with a `size` for images of this shape: the feature map's, or else their own."""
+    """The settings with a `size` for images of this shape: the feature map's, or else their own.
+
+    >>> sized(src := methods.find("src"), src.defaults, (165, 120)).size
+    (82, 60)
+    """
     if settings.size or len(shape) != 2:
         return settings
     known = settings.features in features.BY_NAME
@@ -53,14 +57,22 @@ def sized(method: Method, settings: Settings, shape: tuple[int, ...]) -> Setting
 
 
 def view(method: Method, settings: Settings) -> Settings:
-    """The settings on which a description may depend."""
+    """The settings on which a description may depend.
+
+    >>> view(src := methods.find("src"), src.defaults)
+    Settings(features='gabor_sqrt')
+    """
     own = settings.parameters.keys() - COMMON.keys()
     read = getattr(method.describe, "reads", ("features", "size", *own))
     return settings.only(*set(read) - {"num_classes"})
 
 
 def describe(method: Method, samples: np.ndarray | Array, settings: Settings) -> np.ndarray:
-    """Describes a stack of images. Vectors `(count, features)` are their own descriptions."""
+    """Describes a stack of images. Vectors `(count, features)` are their own descriptions.
+
+    >>> describe(nearest := methods.find("nearest"), np.ones((2, 8, 6)), nearest.defaults).shape
+    (2, 48)
+    """
     if samples.ndim == 2:
         if not method.takes_features:
             raise ValueError(
@@ -74,7 +86,11 @@ def describe(method: Method, samples: np.ndarray | Array, settings: Settings) ->
 
 
 def learn(method: Method, external: External | None, gallery: Faces, settings: Settings) -> Learned:
-    """What the method learns from described external faces; nothing if there are none."""
+    """What the method learns from described external faces; nothing if there are none.
+
+    >>> learn(radl := methods.find("radl"), None, Faces(np.eye(3), np.arange(3)), radl.defaults)
+    {}
+    """
     if external is None and method.needs_external:
         raise ValueError("this method learns from external faces, and there are none")
     if external is None or method.learn is None or settings.atoms == 0:
@@ -86,7 +102,12 @@ def learn(method: Method, external: External | None, gallery: Faces, settings: S
 
 
 def enrol(method: Method, gallery: Faces, learned: Learned, settings: Settings) -> Any:
-    """The method's model of a described gallery."""
+    """The method's model of a described gallery.
+
+    >>> src, gallery = methods.find("src"), Faces(np.eye(3), np.arange(3))
+    >>> enrol(src, gallery, {}, settle(src, num_classes=3)).dictionary.atoms.shape
+    (3, 3)
+    """
     model = jax.jit(method.enrol)(gallery, learned, read_by(method.enrol, settings))
     return jax.block_until_ready(sharding.place(model, sharding.all_devices()))
 
@@ -94,7 +115,12 @@ def enrol(method: Method, gallery: Faces, learned: Learned, settings: Settings) 
 def predict(
     method: Method, model: Any, probes: np.ndarray, settings: Settings, batch_size: int = 0
 ) -> Iterator[Prediction]:
-    """Classifies described probes, and yields the predictions, with scores, a batch at a time."""
+    """Classifies described probes, and yields the predictions, with scores, a batch at a time.
+
+    >>> method, settings, _, model = train(methods.find("nearest"), Faces(np.eye(3), np.arange(3)))
+    >>> [batch.label for batch in predict(method, model, np.eye(3), settings)]
+    [array([0, 1, 2])]
+    """
     size = batch_size or method.batch_size(settings.num_classes)
     settings = read_by(method.classify, settings)
     return batching.batches(_scoring(method.classify), probes, model, settings, batch_size=size)
@@ -166,6 +192,9 @@ def chunks(items: Iterable[T]) -> Iterator[list[T]]:
     """The items, as many at a time as are classified together.
 
     A last item joins the chunk before it, since alone it would get a program of its own.
+
+    >>> list(chunks(range(3)))
+    [[0, 1, 2]]
     """
     rest, size = iter(items), batching.chunk_size()
     held = list(itertools.islice(rest, 2))

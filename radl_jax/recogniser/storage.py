@@ -43,8 +43,6 @@ def save(model: Model, path: str | os.PathLike[str]) -> None:
     """Writes the model as one file, for its owner alone. What was there stays until that is whole.
 
     >>> save(recogniser.fit(np.eye(2), ["ann", "bob"], method="nearest"), "people.model")
-    >>> load("people.model").names
-    ('ann', 'bob')
     """
     record = {
         "format": FORMAT,
@@ -89,6 +87,11 @@ def load(path: str | os.PathLike[str], *, method: str | methods.Method | None = 
     Raises:
         ValueError: The file is damaged, of a newer format, or for another method.
         OSError: It cannot be opened.
+
+    Examples:
+        >>> save(recogniser.fit(np.eye(2), ["ann", "bob"], method="nearest"), "people.model")
+        >>> load("people.model").names
+        ('ann', 'bob')
     """
     with Path(path).open("rb") as stream:
         try:

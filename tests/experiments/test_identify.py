@@ -538,3 +538,13 @@ def test_an_empty_cell_costs_the_gallery_only_its_image(capsys):
     main("--gallery=gallery", "--eyes=eyes.csv", "--save_model=m", "--method=nearest")
     assert set(recogniser.load("m").names) == set(NAMES) - {"007"}
     assert "That leaves no image of 007" in capsys.readouterr().err
+
+
+def test_set_reaches_any_parameter_and_the_model_keeps_it():
+    run(*BOTH, "--method=crc", "--set=lam=0.5", "--set=features=pixel", "--save_model=m")
+    assert recogniser.load("m").settings.numbers("lam", "features") == {
+        "lam": 0.5,
+        "features": "pixel",
+    }
+    assert "no chosen method has a parameter 'c'" in refusal(*BOTH, "--set=c=1")
+    assert "--set cannot change" in refusal("--model=m", "--probes=probes", "--set=lam=1")

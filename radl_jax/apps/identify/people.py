@@ -69,5 +69,5 @@ def enrolled(
         others = intake.read_people(entries, images[0].shape)
         external, notes = (others.images, others.names), notes + others.notes
     aligned = any(entry.step for entry in roles["gallery"])
-    settings = {**request.settings, "seed": request.seed}
+    settings = {"seed": request.seed, **request.settings}
     return fit(images, names, method=method, external=external, aligned=aligned, **settings), notes

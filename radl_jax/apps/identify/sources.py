@@ -9,6 +9,7 @@ import numpy as np
 import tqdm
 
 from radl_jax import data
+from radl_jax.apps import failures
 from radl_jax.apps.identify.request import ROLES, Request
 from radl_jax.data import names as spelling
 from radl_jax.data.alignment import Eyes
@@ -75,8 +76,7 @@ def _with_flags(message: str, request: Request, role: str) -> str:
         value = ",".join(f"{r}:{wish}" for r, wish in wishes.items() if r in request.paths)
         return f"--names_from='{value}'" if "{" in value else f"--names_from={value}"
 
-    message = re.sub("`(image_shape|images_variable|labels_variable|vectors)`", r"--\1", message)
-    return re.sub("`names_from=(.*?)`", flag, message)
+    return failures.with_flags(re.sub("`names_from=(.*?)`", flag, message), request.flags)
 
 
 def _array_entries(request: Request, role: str, enrolled: Collection[str]) -> list[Entry]:

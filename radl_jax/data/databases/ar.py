@@ -39,7 +39,12 @@ def variations(shots: np.ndarray) -> np.ndarray:
 
 
 def read_ar(path: PathLike) -> Database:
-    """AR from a folder, however it is nested, or from a MATLAB or `.npz` file of all its images."""
+    """AR from a folder, however it is nested, or from a MATLAB or `.npz` file of all its images.
+
+    >>> ar = data.render_ar(subjects=10, size=(16, 12))
+    >>> read_ar(data.write_database(ar, "AR")).images.shape
+    (260, 16, 12)
+    """
     if Path(path).is_file():
         return _read_packed(Path(path))
     index = common.index_of(
@@ -119,6 +124,11 @@ def ar_session(
         strangers: Enrol only the odd-numbered subjects, and take the probes of both sessions.
         shift: Move each probe by up to this many whole pixels on each axis, counted at 165×120.
         seed: The seed of the shifts.
+
+    Examples:
+        >>> split = ar_session(data.render_ar(subjects=10, size=(16, 12)))
+        >>> len(split.gallery.labels), len(split.probes.labels), len(split.external.probes.labels)
+        (8, 96, 52)
     """
     common.require(database, LAYOUT.name, 10)
     common.check_choice("fold", fold, range(5))
@@ -146,7 +156,12 @@ def ar_session(
 
 
 def ar_disguise(database: Database, *, disguise: str, size: Size | None = (112, 92)) -> Split:
-    """MEC's protocol: eight evenly lit images a subject, against "sunglasses" or "scarf"."""
+    """MEC's protocol: eight evenly lit images a subject, against "sunglasses" or "scarf".
+
+    >>> ar = data.render_ar(subjects=10, size=(16, 12))
+    >>> ar_disguise(ar, disguise="scarf", size=None).probes.samples.shape
+    (60, 16, 12)
+    """
     common.require(database, LAYOUT.name)
     common.check_choice("disguise", disguise, _DISGUISES)
     kinds = variations(database.shots)

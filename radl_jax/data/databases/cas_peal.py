@@ -55,6 +55,10 @@ def read_cas_peal(path: PathLike, *, size: Size = SIZE) -> Database:
     """CAS-PEAL's Normal, Accessory and Expression folders, aligned by their own eye files.
 
     Where a subject was photographed twice in one shot, the first by name is kept.
+
+    >>> folder = data.write_database(data.render_cas_peal(subjects=2, size=(32, 24)), "peal")
+    >>> read_cas_peal(folder, size=(16, 12)).images.shape
+    (24, 16, 12)
     """
     first: common.Index = {}
     for file, name in LAYOUT.find(path):
@@ -82,6 +86,9 @@ def cas_peal(database: Database, *, external: str = "accessory", seed: int = 0) 
     Of the subjects who have all seven, 60 in 434 are drawn by `seed` and are not enrolled. As
     many subjects who are not enrolled give their normal image as D_e, and as Y_e their "accessory"
     or their "expression" images. That choice changes neither the gallery nor the probes.
+
+    >>> cas_peal(data.render_cas_peal(subjects=8, size=(16, 12))).gallery.samples.shape
+    (7, 16, 12)
     """
     common.require(database, LAYOUT.name)
     common.check_choice("external", external, ("accessory", "expression"))

@@ -35,6 +35,11 @@ def read_multi_pie(path: PathLike, eyes: PathLike | None = None, *, size: Size =
         eyes: A CSV for `read_eyes`; by default, `eyes.csv` in the folder. The 20 images of a
             recording are taken within a second, so one row for its image 07 serves them all.
         size: The aligned images' size.
+
+    Examples:
+        >>> folder = data.write_database(data.render_multi_pie(subjects=2, size=(32, 24)), "pie")
+        >>> read_multi_pie(folder, size=(16, 12)).images.shape
+        (40, 16, 12)
     """
     found = LAYOUT.find(path)
     first = dict(sorted(((name[1], name[2]) for _, name in found), reverse=True))
@@ -69,6 +74,9 @@ def multi_pie(database: Database, *, seed: int = 0) -> Split:
 
     `seed` draws 100 subjects, of whom a fifth are external: Y_e is their 14 images, and D_e each
     one's mean.
+
+    >>> multi_pie(data.render_multi_pie(subjects=5, size=(16, 12))).gallery.samples.shape
+    (4, 16, 12)
     """
     subjects = np.random.default_rng(seed).permutation(common.require(database, LAYOUT.name, 3))[
         :100

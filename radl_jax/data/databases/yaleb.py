@@ -77,7 +77,12 @@ def _variations(database: Database) -> np.ndarray:
 
 
 def read_yaleb(path: PathLike) -> Database:
-    """Cropped Extended Yale B from a folder, without its ambient and damaged images."""
+    """Cropped Extended Yale B from a folder, without its ambient and damaged images.
+
+    >>> yaleb = data.render_yaleb(subjects=3, size=(16, 14))
+    >>> read_yaleb(data.write_database(yaleb, "yaleb")).images.shape
+    (192, 16, 14)
+    """
     index = common.index_of(
         (f"yaleB{name[1]}", name[2].upper(), file) for file, name in LAYOUT.find(path)
     )
@@ -100,6 +105,9 @@ def yaleb_lighting(database: Database, *, seed: int = 0) -> Split:
 
     The last 6 subjects of 38 are external. D_e is their images under the same three lights, and
     Y_e 29 other images of each, drawn by `seed`.
+
+    >>> yaleb_lighting(data.render_yaleb(subjects=3, size=(16, 14))).gallery.samples.shape
+    (6, 16, 14)
     """
     subjects = common.require(database, LAYOUT.name, 3)
     outsiders = subjects[-max(1, round(len(subjects) * 6 / 38)) :]
@@ -133,13 +141,23 @@ def yaleb_occlusion(
         occluder: The block's image; None takes `generated_texture(seed)`.
         seed: The seed of the blocks' places.
         size: The images' size; None keeps the database's.
+
+    Examples:
+        >>> yaleb = data.render_yaleb(subjects=3, size=(16, 14))
+        >>> yaleb_occlusion(yaleb, subset=3, level=50, size=None).masks.shape
+        (36, 16, 14)
     """
     clean = yaleb_subset(database, subset=subset, size=size)
     return behind_blocks(clean, level=level, occluder=occluder, seed=seed)
 
 
 def yaleb_subset(database: Database, *, subset: int, size: Size | None = (96, 84)) -> Split:
-    """`yaleb_occlusion` before any block, which a sweep over levels needs only once."""
+    """`yaleb_occlusion` before any block, which a sweep over levels needs only once.
+
+    >>> yaleb = data.render_yaleb(subjects=3, size=(16, 14))
+    >>> yaleb_subset(yaleb, subset=5, size=None).probes.samples.shape
+    (57, 16, 14)
+    """
     common.require(database, LAYOUT.name)
     common.check_choice("subset", subset, (3, 4, 5))
     groups = subsets(database)

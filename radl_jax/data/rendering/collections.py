@@ -65,14 +65,22 @@ def _render(
 
 
 def render_ar(seed: int = 0, subjects: int = 100, *, size: Size = ar.SIZE) -> Database:
-    """Rendered faces in AR's 26 shots, with true masks. Half of the subjects have men's names."""
+    """Rendered faces in AR's 26 shots, with true masks. Half of the subjects have men's names.
+
+    >>> render_ar(subjects=10, size=(16, 12)).images.shape
+    (260, 16, 12)
+    """
     sessions = [dict(zip(ar.SHOTS[first:], _AR_SESSION, strict=False)) for first in (0, 13)]
     names = ar.subject_names(subjects // 2)
     return _render(ar.LAYOUT.name, names, sessions, ar.file_name, size, crop_eyes(size), seed)
 
 
 def render_yaleb(seed: int = 0, subjects: int = 38, *, size: Size = (96, 84)) -> Database:
-    """Rendered faces under Extended Yale B's 64 lights, in its crop at half its resolution."""
+    """Rendered faces under Extended Yale B's 64 lights, in its crop at half its resolution.
+
+    >>> render_yaleb(subjects=3, size=(16, 14)).images.shape
+    (192, 16, 14)
+    """
     shots = {
         code: Shot(((*yaleb.light_angles(code), 1.1),), ambient=0.14, unsteadiness=0.4)
         for code in yaleb.SHOTS
@@ -82,7 +90,11 @@ def render_yaleb(seed: int = 0, subjects: int = 38, *, size: Size = (96, 84)) ->
 
 
 def render_cas_peal(seed: int = 0, subjects: int = 434, *, size: Size = cas_peal.SIZE) -> Database:
-    """Rendered faces in CAS-PEAL's normal shot, six accessories and five expressions."""
+    """Rendered faces in CAS-PEAL's normal shot, six accessories and five expressions.
+
+    >>> render_cas_peal(subjects=8, size=(16, 12)).images.shape
+    (96, 16, 12)
+    """
     worn = ("glasses", "glasses", "sunglasses", "hat", "hat", "hat")
     moods = ("smile", "frown", "surprise", "blink", "scream")
     codes = (cas_peal.NORMAL, *cas_peal.ACCESSORIES, *cas_peal.EXPRESSIONS)
@@ -99,7 +111,11 @@ def render_cas_peal(seed: int = 0, subjects: int = 434, *, size: Size = cas_peal
 def render_multi_pie(
     seed: int = 0, subjects: int = 100, *, size: Size = multi_pie.SIZE
 ) -> Database:
-    """Rendered faces under Multi-PIE's 18 flashes, and twice without a flash."""
+    """Rendered faces under Multi-PIE's 18 flashes, and twice without a flash.
+
+    >>> render_multi_pie(subjects=5, size=(16, 12)).images.shape
+    (100, 16, 12)
+    """
     level = [(azimuth, 0, 0.9) for azimuth in range(-90, 91, 15)]
     raised = [(azimuth, 35, 0.9) for azimuth in range(-60, 61, 30)]
     lights = [(), *((flash,) for flash in level + raised), ()]
@@ -128,6 +144,10 @@ def render_people(
         gallery_each: The unoccluded gallery images of each person; the first is neutral.
         probes: The number of probes in all, spread over people and shots; by default, 2 a person.
         external: The number of other people, in 13 shots each, to learn from; may be 0.
+
+    Examples:
+        >>> render_people(2, size=(16, 12)).names
+        ('person 1', 'person 2')
     """
     probes = 2 * count if probes is None else probes
     if min(count, gallery_each, probes, external + 1) < 1:

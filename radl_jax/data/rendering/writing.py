@@ -30,6 +30,11 @@ def write_database(database: Database, folder: PathLike) -> Path:
 
     Returns:
         The folder.
+
+    Examples:
+        >>> folder = write_database(data.render_ar(subjects=10, size=(16, 12)), "AR")
+        >>> len(list(folder.glob("*.pgm")))
+        260
     """
     folder = Path(folder)
     if not database.synthetic:
