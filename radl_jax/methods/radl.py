@@ -190,8 +190,8 @@ def radl_with(
         return learn_variations(external, gallery, settings, residual_of(settings))
 
     @reading("lam", "tau", "max_rounds", *of_residual)
-    def classify_with(model: Coder, probe: Array, settings: Settings) -> Prediction:
-        return classify(model, probe, settings, residual=residual_of(settings))
+    def classify_with(model: Coder, probe: Array, settings: Settings, **more: Any) -> Prediction:
+        return classify(model, probe, settings, residual=residual_of(settings), **more)
 
     method = dataclasses.replace(radl, learn=learn, classify=classify_with)
     if not callable(features):
