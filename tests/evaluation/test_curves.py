@@ -48,10 +48,11 @@ def test_one_person_without_strangers_has_no_roc():
     assert curves.measure(np.ones((3, 1)), np.zeros(3, int)) == {"cmc": [100]}
 
 
-def test_the_paired_test_is_scipys_on_subjects_totals():
-    rng, subjects = np.random.default_rng(0), np.repeat(np.arange(30), 8)
-    right = rng.random((2, 3, 240)) < np.array([0.7, 0.78])[:, None, None]
+@pytest.mark.parametrize("count", [3, 9, 14, 30])
+def test_the_paired_test_is_scipys_on_subjects_totals(count):
+    rng, subjects = np.random.default_rng(0), np.repeat(np.arange(count), 8)
+    right = rng.random((2, 3, 8 * count)) < np.array([0.7, 0.78])[:, None, None]
     first, second = ([outcomes(subjects, run) for run in method] for method in right)
-    totals = right.reshape(2, 3, 30, 8).sum((1, 3))
+    totals = right.reshape(2, 3, count, 8).sum((1, 3))
     assert metrics.paired_test(first, second) == pytest.approx(stats.wilcoxon(*totals).pvalue)
     assert metrics.paired_test(first, first) == 1

@@ -8,9 +8,15 @@ import pytest
 
 from radl_jax import data
 from radl_jax.apps import evaluation
-from radl_jax.apps.evaluation import planning, published, tables
+from radl_jax.apps.evaluation import planning, plots, published, tables
+from radl_jax.apps.reporting import charts
 from radl_jax.methods import Settings
 from tests.evaluation import toys
+
+
+@pytest.fixture(autouse=True)
+def quick_charts(monkeypatch):
+    monkeypatch.setattr(charts, "render", toys.undrawn)
 
 
 @pytest.fixture(scope="module")
@@ -173,3 +179,25 @@ def test_a_folder_serves_one_run_at_a_time_and_is_private(ar, tmp_path):
     assert modes == {"out": 0o700} | dict.fromkeys(evaluation.FILES, 0o600)
     with pytest.raises(OSError, match="it exists: pass --overwrite"):
         evaluation.run(experiment, options_in(folder, "nearest"))
+
+
+def test_a_method_with_its_own_atoms_is_a_level_line_and_a_line_of_the_table(ar, tmp_path):
+    experiment = experiment_on(ar, usual={"features": ["pixel"], "atoms": [1, 10]})
+    options = options_in(tmp_path, "nearest", "learner", "own_ways")
+    results = evaluation.run(experiment, options)
+    chart = plots._accuracy_along(
+        experiment, planning.plan(experiment, options), "atoms", results["rows"]
+    )
+    lines = chart.panels["session 2"]
+    assert lines["own_ways"].x is None
+    assert lines["learner"].x.tolist() == list(chart.x.ticks) == [0, np.log(10)]
+    assert lines["learner"].y.tolist() == [row["accuracy"] for row in results["rows"][-3:-1]]
+    assert len(charts._figure(chart, None).axes) == 2
+    table = (tmp_path / "table.tex").read_text().split("EER")[0]
+    names = re.findall(r"^ (\S.*?) +&", table, re.M)
+    assert names[1:] == [
+        "nearest",
+        "learner (atoms 1)",
+        "learner (atoms 10)",
+        r"own\_ways (atoms 7)",
+    ]

@@ -66,3 +66,8 @@ def predictions(out_dir):
 
 def report(out_dir):
     return (out_dir / "report.html").read_text("utf-8")
+
+
+def undrawn(charts, notice):
+    """Stands in for `charts.render`, which takes longer than a whole run of a toy."""
+    return ["data:image"] * len(charts), b""

@@ -13,9 +13,15 @@ import pytest
 from experiments import ar_session
 from radl_jax import batching, data
 from radl_jax.apps import flags as apps_flags
+from radl_jax.apps.reporting import charts
 from tests.evaluation import toys
 
 ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture(autouse=True)
+def quick_charts(monkeypatch):
+    monkeypatch.setattr(charts, "render", toys.undrawn)
 
 
 @pytest.fixture(scope="module")

@@ -9,6 +9,7 @@ from scipy import special
 # False accept rates (FAR): percentages of strangers' probes that are accepted.
 FALSE_ACCEPTS = (0, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50)
 _RESAMPLES = 400
+_FEW_SUBJECTS = 13  # up to which SciPy's test is exact in spite of ties
 
 
 class Outcomes(NamedTuple):
@@ -83,7 +84,11 @@ def paired_test(first: Sequence[Outcomes], second: Sequence[Outcomes]) -> float:
         return 1.0
     from scipy import stats  # slow to import
 
-    return float(stats.wilcoxon(gains).pvalue)
+    if len(gains) > _FEW_SUBJECTS:
+        return float(stats.wilcoxon(gains).pvalue)
+    # `wilcoxon` would try the same signs, but rank each choice anew, which takes seconds.
+    ranks = np.sign(gains[gains != 0]) * stats.rankdata(np.abs(gains[gains != 0]))
+    return float(stats.permutation_test([ranks], np.sum, permutation_type="samples").pvalue)
 
 
 def mask_iou(maps: np.ndarray, masks: np.ndarray) -> float | None:

@@ -14,6 +14,8 @@ from radl_jax.apps.evaluation.tables import Entry
 from radl_jax.apps.reporting import charts, grids
 from radl_jax.output import Row
 
+_MOST_PRINTED = 20  # rows of repeats; beyond that, their means stand for them
+
 
 def _predictions(entries: Sequence[Entry]) -> str:
     """The CSV with a line for each probe of each row."""
@@ -41,8 +43,9 @@ def _costs(entries: Sequence[Entry]) -> bytes:
     return buffer.getvalue()
 
 
-def _printed(results: Row, accuracies: Sequence[grids.Grid]) -> str:
-    rows = results["rows"] + results["means"]
+def _printed(results: Row, repeated: bool, accuracies: Sequence[grids.Grid]) -> str:
+    crowded = repeated and len(results["rows"]) > _MOST_PRINTED
+    rows = results["means"] if crowded else results["rows"] + results["means"]
     parts = [f"{results['experiment']}\n{tables.caption(rows)}", grids.aligned(tables.cells(rows))]
     parts += [grids.as_text(grid) for grid in accuracies if len(grid.lines) > 1]
     parts.append("\n".join(textwrap.fill(note, 100) for note in results["notes"]))
@@ -76,4 +79,4 @@ def finished(
         journal.REPORT: report.render(experiment, plan, results, entries, summaries, uris),
     }
     accuracies = [grid for grid in summaries if grid.title.startswith(comparisons.ACCURACY)]
-    return results, files, _printed(results, accuracies)
+    return results, files, _printed(results, experiment.repeated, accuracies)

@@ -127,7 +127,7 @@ def _finish(
         rows = [entry.row for entry in tables.entries(experiment, options, plan, kept.results)]
         if not replacing:
             partial = about | {"complete": False, "rows": rows}
-            output.write({options.folder / journal.RESULTS: output.as_json(partial)})
+            output.write({options.folder / journal.RESULTS: output.as_json(partial, indent=None)})
         tables.announce(plan, key, result, len(kept.results))
 
 
@@ -162,5 +162,6 @@ def _run(experiment: Experiment, options: Options) -> Row:
     results["compile_seconds"] = watch.compiling
     files = {journal.RESULTS: output.as_json(results), **files, **experiment.attachments}
     output.write({folder / name: content for name, content in files.items()})
-    print(f"{text}\n\nWrote {', '.join(files)} to {folder}.")
+    beside = [name for name in files if name != journal.REPORT]
+    print(f"{text}\n\nWrote {folder / journal.REPORT}, and beside it {', '.join(beside)}.")
     return results

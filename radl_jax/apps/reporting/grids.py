@@ -61,7 +61,7 @@ def aligned(table: Sequence[Sequence[str]]) -> str:
 
 def as_text(grid: Grid) -> str:
     """The grid for a terminal, where a star stands for bold."""
-    lines = [[cell.text + " *"[cell.bold] for cell in line] for line in grid.lines]
+    lines = [["* " * cell.bold + cell.text for cell in line] for line in grid.lines]
     return f"{grid.title}\n{aligned([grid.headings, *lines])}"
 
 
