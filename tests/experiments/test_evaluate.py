@@ -141,6 +141,7 @@ def test_roles_are_apart_and_strangers_are_shown_as_such(run, out):
     clean, noise = results["means"]
     assert clean["accuracy"] > noise["accuracy"] and noise["mask_iou"] == pytest.approx(17 / 33)
     page = toys.report(out)
+    assert "only 18 strangers" in page
     assert "is a stranger, turned away at 1% FAR" in page
     assert re.search(r"(\S-\d+)/\d+.png is \1, taken for", page)
     assert "DIR (\\%) at 1\\% FAR" in (out / "table.tex").read_text()

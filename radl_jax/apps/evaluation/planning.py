@@ -130,7 +130,7 @@ class Plan(NamedTuple):
         swept: The axes that take more than one value.
         fingerprints: By a task's key, those of the images it trains on and of its probes.
         synthetic: Whether any face is rendered.
-        strangers: Whether any probe is a stranger's.
+        strangers: The fewest strangers' probes of a row that has any; 0 if none has.
     """
 
     cells: list[tuple[Row, str]]
@@ -138,7 +138,7 @@ class Plan(NamedTuple):
     swept: tuple[str, ...]
     fingerprints: dict[str, tuple[list[bytes], list[bytes]]]
     synthetic: bool
-    strangers: bool
+    strangers: int
 
 
 def combinations(axes: Axes) -> list[Row]:
@@ -239,13 +239,13 @@ def _check_sense(
 
 def plan(experiment: Experiment, options: Options) -> Plan:
     """Lays out the rows. Raises a ValueError if a split or a method makes no sense."""
-    cells, prints, synthetic, strangers = [], {}, False, False
+    cells, prints, synthetic, strangers = [], {}, False, set()
     groups: dict[Training, list[Task]] = {}
     shown = dict.fromkeys(options.methods, 0)
     for condition in combinations(experiment.conditions):
         split = split_for(experiment, options, condition)
         synthetic |= split.synthetic
-        strangers |= bool((split.probes.labels < 0).any())
+        strangers.add(int(np.sum(split.probes.labels < 0)))
         if not (split.probes.labels >= 0).any():
             raise ValueError(f"no probe of an enrolled subject is left for {_as_text(condition)}")
         gallery, probes = fingerprints(split.gallery.samples), fingerprints(split.probes.samples)
@@ -273,4 +273,5 @@ def plan(experiment: Experiment, options: Options) -> Plan:
     every = {**experiment.usual, **_as_axes(experiment, asked(experiment, options))}
     every |= experiment.conditions
     swept = tuple(a for a in every if len(every[a]) > 1 and len({row[a] for row, _ in cells}) > 1)
-    return Plan(cells, list(itertools.chain(*groups.values())), swept, prints, synthetic, strangers)
+    tasks = list(itertools.chain(*groups.values()))
+    return Plan(cells, tasks, swept, prints, synthetic, min(strangers - {0}, default=0))

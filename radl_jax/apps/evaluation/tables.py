@@ -85,7 +85,12 @@ def _ignored_flags(experiment: Experiment, options: Options, plan: Plan) -> list
 
 def notes(experiment: Experiment, options: Options, plan: Plan) -> list[str]:
     """What every output says beside its figures."""
-    said = [SYNTHETIC] * plan.synthetic + [*experiment.notes] + [_STRANGERS] * plan.strangers
+    said = [SYNTHETIC] * plan.synthetic + [*experiment.notes] + [_STRANGERS] * bool(plan.strangers)
+    if 0 < plan.strangers < 100:
+        said.append(
+            f"A row has only {plan.strangers} strangers' probes, too few to measure 1% FAR: its "
+            "threshold is their highest score, which more of a new crowd would exceed."
+        )
     if any(_published(experiment, options, plan, cell) for cell, _ in plan.cells):
         said.append(experiment.source)
     said += _ignored_flags(experiment, options, plan)

@@ -30,7 +30,7 @@ class Line(NamedTuple):
 
 
 class Axis(NamedTuple):
-    """An axis's label, and the text at each tick's position; without any, ticks are automatic."""
+    """An axis's label, and the text at each tick's position. A y without any is a percentage."""
 
     label: str
     ticks: Mapping[float, str] | None = None
@@ -82,6 +82,9 @@ def _figure(chart: Chart, notice: str | None) -> Any:
         if chart.x.ticks and sum(map(len, chart.x.ticks.values())) > 36:
             panel.tick_params("x", labelrotation=20, labelsize="x-small")
         panel.grid(alpha=0.3)
+    if not chart.y.ticks:  # a level line at 100 would get ticks beyond it
+        low, high = panel.get_ylim()
+        panel.set_ylim(low, min(high, 100 + (100 - low) / 20))
     corner = right / width, 1 - 0.35 / height
     lines_shown = [handles[name] for name in names]
     figure.legend(lines_shown, names, loc="upper left", bbox_to_anchor=corner, frameon=False)
