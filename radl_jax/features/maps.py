@@ -60,5 +60,6 @@ def find(name: str | None) -> FeatureMap:
         >>> find(None) is BY_NAME["pixel"]
         True
     """
-    found = BY_NAME[name or "pixel"]
+    if (found := BY_NAME.get(name or "pixel")) is None:
+        raise ValueError(f"`features` must be one of {', '.join(BY_NAME)}, got {name!r}")
     return found if isinstance(found, FeatureMap) else FeatureMap(found)

@@ -120,6 +120,12 @@ class Method:
     batch_size: Callable[[int], int] = lambda subjects: batching.BATCH_SIZE
     rounds: Callable[[Any, Array, Settings], dict[str, Array]] | None = None
 
+    def __post_init__(self) -> None:
+        # A feature map may be named before it is added, or mean something to a `describe` alone.
+        values, rules = self.defaults.values, self.defaults.parameters
+        checked = {n: rules[n].checked(n, values[n]) for n in values if n != "features"}
+        object.__setattr__(self, "defaults", self.defaults.replace(**checked))
+
     @property
     def takes_features(self) -> bool:
         """Whether it works on any feature map, and so on vectors too."""

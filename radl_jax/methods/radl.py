@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import jax
@@ -148,6 +148,21 @@ radl = coding_method(
 )
 
 
+def _named_by(*functions: Any) -> set[str]:
+    return {name for f in functions if callable(f) for name in inspect.signature(f).parameters}
+
+
+def _check_call(function: Any, arguments: list[str], names: Iterable[str]) -> None:
+    """Refuses a user's function at once, if it could not be called with these."""
+    try:
+        inspect.signature(function).bind(*arguments, **dict.fromkeys(names))
+    except TypeError as error:
+        raise ValueError(
+            f"your function must take ({', '.join(arguments)}) and the parameters that `radl_with` "
+            f"is given, under other names than RADL's: {error}"
+        ) from error
+
+
 def radl_with(
     residual: Residual | None = None,
     *,
@@ -159,7 +174,7 @@ def radl_with(
     """RADL with your residual function, in Algorithms 1 and 2, or with your features, or both.
 
     Args:
-        residual: A `residuals.Residual`. Its parameters become the method's.
+        residual: A `residuals.Residual`. Its scalars become the method's parameters.
         rho: In its place, ρ as a function of the residuals e, their scale δ and your parameters.
         weight: Or w = ρ′(e)/e, likewise.
         features: Maps a grey image at `size`, and those of your parameters that it names, to an
@@ -174,17 +189,26 @@ def radl_with(
     if residual is not None and (not isinstance(residual, Residual) or rho or weight):
         raise ValueError("give a `Residual`, or else a function as `rho` or as `weight`")
     base = residual or (Residual(rho, weight) if rho or weight else residuals.logistic)
-    parameters = base.parameters | parameters
+    (inner,), (*functions, scale) = base.tree_flatten()
+    held = {name: value for name, value in inner.items() if not jnp.isscalar(value)}
+    parameters = {name: inner[name] for name in inner.keys() - held.keys()} | parameters
     own = parameters.keys() - {*radl.defaults.parameters, "size"}
-    of_features = own & {*inspect.signature(features).parameters} if callable(features) else set()
-    of_residual = sorted(own - of_features)
+    of_features = own & _named_by(features)
+    of_residual = sorted((own - of_features) | (own & _named_by(*functions)))
     if of_residual and base is residuals.logistic:
         raise ValueError(f"neither RADL nor a function of yours has a parameter `{of_residual[0]}`")
+    for function in filter(None, functions):
+        _check_call(function, ["e", "delta"], [*of_residual, *held])
 
-    _, functions = base.tree_flatten()
+    @functools.cache  # a new function would be compiled anew
+    def bound(**static: Any) -> list[Any]:
+        return [f and functools.partial(f, **static) for f in functions] if static else functions
 
     def residual_of(settings: Settings) -> Residual:
-        return Residual(*functions, **settings.numbers(*of_residual))
+        values = settings.numbers(*of_residual)
+        static = {n: values.pop(n) for n in list(values) if not settings.parameters[n].traced}
+        rho, weight = bound(**static)
+        return Residual(rho, weight, scale, **held | values)
 
     def learn(external: External, gallery: Faces, settings: Settings) -> Learned:
         return learn_variations(external, gallery, settings, residual_of(settings))
@@ -196,6 +220,7 @@ def radl_with(
     method = dataclasses.replace(radl, learn=learn, classify=classify_with)
     if not callable(features):
         return method.having(features=features or FEATURES, **parameters)
+    _check_call(features, ["image"], of_features)
 
     @reading("size", *of_features)
     def describe(image: Array, settings: Settings) -> Array:

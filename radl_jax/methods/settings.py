@@ -25,7 +25,7 @@ class Parameter:
         low: The least number.
         above: A number that it must exceed.
         high: The greatest number.
-        choices: The only texts that are allowed.
+        choices: The only values that are allowed.
         traced: Whether `jit` traces it, so that a sweep compiles once. A float is traced by
             default. A whole number is not, since it may be the size of an array.
 
@@ -40,7 +40,7 @@ class Parameter:
     low: float | None = None
     above: float | None = None
     high: float | None = None
-    choices: Collection[str] | None = None
+    choices: Collection[Any] | None = None
     traced: bool | None = None
 
     def __post_init__(self) -> None:
@@ -55,7 +55,7 @@ class Parameter:
     def rule(self) -> str:
         """What a value must be, in words."""
         if self.choices is not None:
-            return f"one of {', '.join(self.choices)}"
+            return f"one of {', '.join(map(str, self.choices))}"
         size = f"a height and a width, each from {_SIDES[0]} to {_SIDES[-1]}, as in 112x92"
         nouns = {float: "a number", int: "a whole number", bool: "true or false", tuple: size}
         bounds = {"of at least": self.low, "above": self.above, "at most": self.high}
@@ -81,11 +81,11 @@ class Parameter:
         return (self.kind or str)(text)
 
     def _allows(self, value: Any) -> bool:
+        if self.choices is not None:
+            return value in self.choices
         if self.kind is tuple:
             return len(value) == 2 and all(type(n) is int and n in _SIDES for n in value)
-        if self.kind is str:
-            return self.choices is None or value in self.choices
-        return (
+        return self.kind is str or (
             abs(value) < (2**31 if self.kind is int else math.inf)
             and (self.low is None or value >= self.low)
             and (self.above is None or value > self.above)
@@ -139,6 +139,8 @@ class Settings:
     ) -> None:
         values, parameters = dict(values or {}), dict(parameters or {})
         for name, value in given.items():
+            if hasattr(Settings, name):
+                raise ValueError(f"`{name}` is a method of `Settings`: rename the parameter")
             if isinstance(value, Parameter):
                 parameters[name], value = value, value.default
             elif value is None and (name in COMMON or name not in parameters):

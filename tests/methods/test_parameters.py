@@ -82,3 +82,48 @@ def test_features_without_a_layout_give_no_map(monkeypatch):
     ):
         found = methods.train(method, gallery).predict(gallery.samples)
         assert found.label.tolist() == [0, 1, 2] and found.occlusion is None
+
+
+def shaped(e, delta, c, outline, hard, squarings):
+    weights = {"tukey": tukey}[outline](e, delta, c[0])
+    for _ in range(squarings):
+        weights = weights**2
+    return weights > 0 if hard else weights
+
+
+def test_a_residual_function_takes_text_bools_counts_and_arrays():
+    rng = np.random.default_rng(0)
+    gallery, probe = rng.normal(size=(4, 30)), rng.normal(size=30)
+    given = residuals.Residual(weight=shaped, c=jnp.array([3.0, 1.0]), squarings=2)
+    method = methods.radl_with(given, outline="tukey", hard=True)
+    settings = methods.settle(method, hard="false", squarings="0")
+    trained = methods.train(method, Faces(gallery, np.arange(4)), None, settings)
+    residual = residuals.Residual(weight=tukey, c=3.0)
+    expected = radl.classify(probe, gallery, np.arange(4), num_classes=4, residual=residual)
+    found = trained.predict(probe[None]).class_residuals[0]
+    np.testing.assert_allclose(found, expected.class_residuals, rtol=1e-3)
+
+
+def test_features_and_a_residual_function_may_share_a_parameter():
+    method = methods.radl_with(weight=tukey, features=lambda image, c: image**c, c=2.0)
+    found = methods.describe(method, np.full((1, 4, 4), 3.0), method.defaults.replace(size=(4, 4)))
+    np.testing.assert_allclose(found, 9, rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("declare", "cause"),
+    [
+        (lambda: methods.radl_with(weight=tukey), "missing a required argument: 'c'"),
+        (lambda: methods.radl_with(weight=tukey, c=2.0, d=1.0), "unexpected keyword argument 'd'"),
+        (lambda: methods.radl_with(rho=lambda e, delta, eta: e, eta=2.0), "other names.*'eta'"),
+        (lambda: methods.radl_with(features=lambda image, bins: image), r"\(image\).*'bins'"),
+        (lambda: methods.radl_with(tau=80), "`tau` must be a number above 0 and at most 1"),
+        (lambda: methods.find("mec").having(sigma=-1), "`sigma` must be a number above 0"),
+        (lambda: methods.find("crc").having(p=Parameter(3, choices=(1, 2))), "one of 1, 2"),
+        (lambda: Settings(only=True), "`only` is a method"),
+        (lambda: features.find("gabbor"), "`features` must be one of pixel, gabor"),
+    ],
+)
+def test_a_declaration_that_cannot_work_is_refused(declare, cause):
+    with pytest.raises(ValueError, match=cause):
+        declare()
