@@ -1,5 +1,6 @@
 """Every method as a scikit-learn classifier. It needs the extra `sklearn`."""
 
+import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -56,6 +57,12 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self._settings = self._settings | params
         return super().set_params(**fixed)
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        # scikit-learn's yardstick has two features, which any two samples of one class span.
+        tags.classifier_tags.poor_score = self.method != "nearest"
+        return tags
+
     def _shaped(self, X: Any) -> Any:
         if self.image_shape is None or np.ndim(X) != 2:
             return X
@@ -71,10 +78,16 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self.classes_, labels = np.unique(y, return_inverse=True)
         samples, external = np.stack([*intake.working_samples("X", self._shaped(X))]), None
         inputs.check_count("`X`", len(samples))
+        if samples.ndim == 2:
+            try:
+                methods.check_vectors(methods.find(self.method), self._settings)
+            except ValueError as error:
+                raise ValueError(f"{error}. If X holds images, give `image_shape`") from error
         if self.external is not None:
             others, names = self.external
             _, external = outsiders((self._shaped(others), names), samples.shape[1:])
-            settings = settings if "atoms" in self._settings else within(settings, external)
+            if self._settings.get("atoms") is None:
+                settings = within(settings, external)
         gallery = Faces(samples, labels.astype(np.int32))
         trained = methods.train(methods.find(self.method), gallery, external, settings)
         # The method itself stays out, so that a fitted estimator can be pickled.
@@ -83,7 +96,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return self
 
     def _costs(self, X: ArrayLike) -> np.ndarray:
-        """Each sample's cost for each class."""
+        """Each sample's cost for each class. Without an answer, the worst that any has."""
         check_is_fitted(self)
         X = self._shaped(validate_data(self, X, allow_nd=True, reset=False))
         method = methods.find(self.method)
@@ -91,8 +104,13 @@ class Classifier(ClassifierMixin, BaseEstimator):
         trained = methods.Trained(method, settings, self.learned_, self.enrolled_)
         chunks = methods.chunks(intake.working_samples("X", X, self.shape_))
         costs = np.concatenate([trained.predict(np.stack(c)).class_residuals for c in chunks])
-        for row in np.flatnonzero(methods.Prediction(costs).label < 0):
-            raise ValueError(f"the method has no answer for X[{row}]: it or its code is blank")
+        if len(rows := np.flatnonzero(methods.Prediction(costs).label < 0)):
+            warnings.warn(
+                f"the method has no answer for {len(rows)} of X, first for X[{rows[0]}]: it or its "
+                "code is blank, so all classes tie",
+                stacklevel=3,
+            )
+            costs[rows] = np.max(costs, where=np.isfinite(costs), initial=0)
         return np.nan_to_num(costs).astype(float)
 
     def decision_function(self, X: ArrayLike) -> np.ndarray:

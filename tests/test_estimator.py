@@ -28,3 +28,16 @@ def test_a_grid_search_reaches_any_setting_on_flattened_images():
     assert search.best_params_ == {"lam": 1e-3} and np.ptp(search.cv_results_["mean_test_score"])
     with pytest.raises(ValueError, match="no setting `lamb`"):
         estimator.set_params(lamb=1).fit(images, labels)
+
+
+@pytest.mark.parametrize("asked", [{"features": "gabor"}, {"size": (8, 8)}, {"method": "unified"}])
+def test_flattened_images_are_not_silently_taken_for_vectors(asked):
+    with pytest.raises(ValueError, match=r"pictures.*give `image_shape`"):
+        Classifier("crc").set_params(**asked).fit(np.eye(64), np.arange(64) % 2)
+
+
+def test_a_sample_without_an_answer_does_not_stop_the_others():
+    estimator, probes = Classifier("crc").fit(np.eye(3), list("abc")), np.diag([0.0, 1, 1])
+    with pytest.warns(UserWarning, match=r"no answer for 1 of X, first for X\[0\]"):
+        names, decisions = estimator.predict(probes), estimator.decision_function(probes)
+    assert names[1:].tolist() == ["b", "c"] and np.ptp(decisions[0]) == 0

@@ -3,6 +3,7 @@
 from radl_jax.methods.interface import Learned, Method, Prediction, reading
 from radl_jax.methods.pipeline import (
     Trained,
+    check_vectors,
     chunks,
     describe,
     enrol,
@@ -28,6 +29,7 @@ __all__ = [
     "Prediction",
     "Settings",
     "Trained",
+    "check_vectors",
     "chunks",
     "describe",
     "enrol",

@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, TypeVar
 
 import jax
@@ -67,6 +67,21 @@ def view(method: Method, settings: Settings) -> Settings:
     return settings.only(*set(read) - {"num_classes"})
 
 
+def check_vectors(method: Method, wishes: Mapping[str, Any]) -> None:
+    """Refuses a method, or a wish for its settings, that makes sense for pictures only.
+
+    >>> check_vectors(methods.find("crc"), {"lam": 0.1, "size": None})
+    """
+    if not method.takes_features:
+        raise ValueError(
+            "`method` names one that needs pictures, and these are vectors (count, features): "
+            "for those, choose one such as nearest, crc or radl"
+        )
+    for name in ("features", "size"):
+        if wishes.get(name) is not None:
+            raise ValueError(f"`{name}` describes pictures, and vectors are taken as they are")
+
+
 def describe(method: Method, samples: np.ndarray | Array, settings: Settings) -> np.ndarray:
     """Describes a stack of images. Vectors `(count, features)` are their own descriptions.
 
@@ -74,11 +89,7 @@ def describe(method: Method, samples: np.ndarray | Array, settings: Settings) ->
     (2, 48)
     """
     if samples.ndim == 2:
-        if not method.takes_features:
-            raise ValueError(
-                "this method needs pictures, and was given vectors (count, features): for those, "
-                "choose a `method` such as nearest, crc or radl"
-            )
+        check_vectors(method, {})
         return np.asarray(samples, np.float32)
     function, size = _on_floats(method.describe), batching.light_batch(samples)
     found = batching.batches(function, samples, view(method, settings), batch_size=size)
