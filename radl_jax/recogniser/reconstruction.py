@@ -11,6 +11,7 @@ from radl_jax.recogniser.prediction import predict
 _ROUNDS = 4
 _MISFIT = 2.5  # a region is hidden if its error is this many times the usual one on the face
 _RIDGE = 1e-3
+_SURELY_VISIBLE = 1 / 3  # of the pixels that the map leaves: the first fit is made to these
 
 
 def _relightings(images: np.ndarray) -> np.ndarray:
@@ -18,6 +19,13 @@ def _relightings(images: np.ndarray) -> np.ndarray:
     down, across = np.indices(images.shape[1:]) / np.reshape(images.shape[1:], (2, 1, 1)) - 0.5
     mean = images.mean(axis=0)
     return np.stack([*images, mean * down, mean * across, np.full_like(mean, mean.std())])
+
+
+def _likeness(first: np.ndarray, second: np.ndarray, reach: float) -> np.ndarray:
+    """The local correlation of two images' detail, which light hardly changes."""
+    a, b = (image - ndimage.gaussian_filter(image, 2 * reach) for image in (first, second))
+    ab, aa, bb = (ndimage.gaussian_filter(product, 4 * reach) for product in (a * b, a * a, b * b))
+    return ab / np.maximum(np.sqrt(aa * bb), np.finfo(float).tiny)
 
 
 def _fitted(image: np.ndarray, atoms: np.ndarray, visible: np.ndarray) -> np.ndarray:
@@ -50,9 +58,13 @@ def reconstruct(model: Model, image: ArrayLike) -> np.ndarray:
     samples, labels = map(np.asarray, model.gallery)
     own = samples[labels == model.names.index(match.label)].astype(float)
     atoms, reach = _relightings(own), max(model.shape) / 48
-    hidden = mapped = np.zeros(model.shape, bool)
-    if match.occlusion is not None and np.any(match.occlusion <= 0.5):
-        hidden = mapped = intake.resized(match.occlusion.astype(np.float32), model.shape) > 0.5
+    mapped = np.zeros(model.shape, bool)
+    if match.occlusion is not None:
+        mapped = intake.resized(match.occlusion.astype(np.float32), model.shape) > 0.5
+        mapped &= not mapped.all()  # a map of everything tells nothing
+    # Fitted to the whole face, a scarf would pass for a shadow.
+    alike = _likeness(probe, own.mean(axis=0), reach)
+    hidden = mapped | (alike < np.quantile(alike[~mapped], 1 - _SURELY_VISIBLE))
     for _ in range(_ROUNDS):
         fit = _fitted(probe, atoms, ~hidden)
         error = ndimage.gaussian_filter(np.abs(probe - fit), reach)

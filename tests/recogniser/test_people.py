@@ -107,3 +107,11 @@ def test_reconstruction_removes_the_occluder_and_leaves_the_rest(crowd, method):
     restored = recogniser.reconstruct(recogniser.fit(faces, crowd.names, method=method), covered)
     assert np.abs(restored - clean[0])[mask].mean() < 0.2 * np.abs(covered - clean[0])[mask].mean()
     assert np.abs(restored - clean[0])[~mask].mean() < 2
+
+
+def test_reconstruction_does_not_take_a_scarf_for_a_shadow(crowd):
+    faces = crowd.gallery.samples[:1].astype(np.float32)
+    covered = faces[0].copy()
+    covered[26:] = 20
+    model = recogniser.fit(faces, crowd.names[:1], method="nearest")
+    assert np.abs(recogniser.reconstruct(model, covered) - faces[0]).mean() < 2
