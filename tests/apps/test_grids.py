@@ -7,6 +7,7 @@ from radl_jax.apps.reporting import grids
 from radl_jax.apps.reporting.grids import Cell, Grid
 
 NAMES = ["a_b & 5% #1 $x$ {y}", r"\input{absent} ^~", "[1]", "*<|>", "Zoë Łoś ą 李", "a\n\nb"]
+NAMES += ['--x "y"', "λτρ ×2", "αβγδεζηθικμνξπσυφχψωΓΔΘΛΞΠΣΦΨΩ ℓ≤–"]
 GRID = Grid(
     "50% & more", ["method", "0.10"], [[Cell(n), Cell("1.50 ± 2.00", True, True)] for n in NAMES]
 )
@@ -32,4 +33,5 @@ def test_the_file_compiles_alone_and_within_a_paper(tmp_path, main):
     subprocess.run(["pdflatex", "-halt-on-error", main], cwd=tmp_path, check=True, input=b"")
     text = subprocess.check_output(["pdftotext", f"{main}.pdf", "-"], cwd=tmp_path).decode()
     assert all(shown in text for shown in ("50% & more", r"\input{absent}", "[1]", "[U+674E]"))
+    assert '--x "y"' in text and "λτρ" in text.replace(" ", "") and "U+03" not in text
     assert ("The end." in text) == (main == "paper")

@@ -1,12 +1,20 @@
 """Tables as aligned text and as LaTeX."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import tabulate
 
+_GREEK = (
+    "alpha beta gamma delta varepsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau "
+    "upsilon varphi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega"
+)
+_MATH = dict(zip("αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ", _GREEK.split(), strict=True))
+_MATH |= {"±": "pm", "×": "times", "≤": "leq", "≥": "geq", "ℓ": "ell"}
 _SYMBOLS = {
+    **{sign: f"\\ensuremath{{\\{name}}}" for sign, name in _MATH.items()},
     **{sign: f"\\{sign}" for sign in "#$%&_{}"},
     **{sign: f"{{{sign}}}" for sign in "[]*`"},  # which LaTeX would join with what comes before
     "\\": r"\textbackslash{}",
@@ -15,8 +23,8 @@ _SYMBOLS = {
     "<": r"\textless{}",
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
-    "±": r"\ensuremath{\pm}",
-    "≥": r"\ensuremath{\geq}",
+    '"': r"\texttt{\char34}",
+    "–": r"\textendash{}",
     "†": r"\dag{}",
 }
 # The accents, and the other letters, that LaTeX's default fonts have.
@@ -80,7 +88,8 @@ def escaped(text: str) -> str:
     >>> print(escaped("my_é 5% 李"))
     my\_\'{e} 5\% {[U+674E]}
     """
-    return "".join(map(_character, unicodedata.normalize("NFC", text)))
+    source = "".join(map(_character, unicodedata.normalize("NFC", text)))
+    return re.sub(r"([-'])(?=\1)", r"\1{}", source)  # or two would become one dash or quote
 
 
 def _tabular(grid: Grid) -> str:
