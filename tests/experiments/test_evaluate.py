@@ -18,7 +18,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from experiments import common, evaluate
 from radl_jax import data, methods
 from radl_jax.apps import evaluation
-from radl_jax.apps.evaluation import planning
+from radl_jax.apps.evaluation import planning, samples
 from tests.evaluation import toys
 
 PAGE = Path(__file__).parents[2] / "docs" / "paper.md"
@@ -258,3 +258,24 @@ def test_real_faces_agree_with_scikit_learn(real_faces, out, name):
         )
 
     check_against_scikit_learn(out, results, sample)
+
+
+def test_images_that_run_to_1_are_scaled_and_vectors_are_not(faces):
+    images, names = faces
+    found = samples.from_arrays(images / 255, names).database.images
+    np.testing.assert_allclose(found, images, atol=1e-3)
+    vectors = images.reshape(len(images), -1) / 255 - 0.5
+    found = samples.from_arrays(vectors, names).database.images
+    np.testing.assert_allclose(found, vectors, atol=1e-6)
+
+
+def test_a_swept_method_is_pictured_under_every_corruption(run, out):
+    run("--set=threshold=0,1,2", methods=f"{__name__}:colliding", corruption="none,block:30")
+    page = (out / "report.html").read_text("utf-8")
+    assert "<h3>gallery_images 1, corruption block:30, split 0</h3>" in page
+    assert "colliding (threshold 1.0)" in (out / "table.tex").read_text("utf-8")
+
+
+def test_one_split_is_not_printed_again_as_its_mean(run, capsys):
+    (row,) = run(splits=1)["rows"]
+    assert capsys.readouterr().out.count("{:.1f}-{:.1f}".format(*row["interval"])) == 1

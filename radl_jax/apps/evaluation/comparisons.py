@@ -30,7 +30,12 @@ class Contest(NamedTuple):
 def contender(experiment: Experiment, plan: Plan, row: Row) -> str:
     """A row's method with the swept settings that it reads, such as "radl (lam 0.1)"."""
     swept = [axis for axis in plan.swept if axis not in experiment.conditions]
-    read = tables.label(row, [axis for axis in swept if setting_of(axis) in row["settings"]])
+    values = {
+        axis if name in experiment.conditions else name: row[axis]
+        for axis in swept
+        if (name := setting_of(axis)) in row["settings"]
+    }
+    read = tables.label(values, list(values))
     return f"{row['method']} ({read})" if read else row["method"]
 
 

@@ -45,7 +45,8 @@ def _costs(entries: Sequence[Entry]) -> bytes:
 
 def _printed(results: Row, repeated: bool, accuracies: Sequence[grids.Grid]) -> str:
     crowded = repeated and len(results["rows"]) > _MOST_PRINTED
-    rows = results["means"] if crowded else results["rows"] + results["means"]
+    alike = repeated and len(results["rows"]) == len(results["means"])  # one split is its own mean
+    rows = results["means"] if crowded else results["rows"] + results["means"] * (not alike)
     parts = [f"{results['experiment']}\n{tables.caption(rows)}", grids.aligned(tables.cells(rows))]
     parts += [grids.as_text(grid) for grid in accuracies if len(grid.lines) > 1]
     parts.append("\n".join(textwrap.fill(note, 100) for note in results["notes"]))

@@ -1,10 +1,11 @@
 """What an experiment declares, and the rows and distinct computations that follow from it."""
 
+import contextlib
 import dataclasses
 import hashlib
 import itertools
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,7 +19,7 @@ from radl_jax.recogniser.enrolment import within
 
 Axes = Mapping[str, Sequence[Any]]
 
-_SHOWN_PER_METHOD = 3
+_MOST_SHOWN = 3  # rows of a method
 _SETTING = "settings."
 # The names that a row or a line of predictions.csv has, whatever is swept.
 FIELDS = frozenset(
@@ -118,7 +119,6 @@ class Task(NamedTuple):
     training: Training
     condition: Row
     probes: int
-    shown: bool
 
 
 class Plan(NamedTuple):
@@ -127,6 +127,7 @@ class Plan(NamedTuple):
     Attributes:
         cells: Each row's axes and settings, with the key of its task.
         tasks: The distinct computations; those that share a model are adjacent.
+        shown: The keys of the tasks that the report pictures.
         swept: The axes that take more than one value.
         fingerprints: By a task's key, those of the images it trains on and of its probes.
         synthetic: Whether any face is rendered.
@@ -135,6 +136,7 @@ class Plan(NamedTuple):
 
     cells: list[tuple[Row, str]]
     tasks: list[Task]
+    shown: set[str]
     swept: tuple[str, ...]
     fingerprints: dict[str, tuple[list[bytes], list[bytes]]]
     synthetic: bool
@@ -189,11 +191,13 @@ def _has_size(settings: methods.Settings) -> bool:
     return not known or features.find(settings.features).size is not None
 
 
-def _check_vectors(name: str, method: methods.Method, wishes: Row) -> None:
-    if not method.takes_features:
-        raise ValueError(f"`methods`: {name} needs pictures, and these samples are vectors")
-    for setting in {"features", "size"} & wishes.keys():
-        raise ValueError(f"`{setting}` describes pictures, and vectors are taken as they are")
+@contextlib.contextmanager
+def blaming(method: str) -> Iterator[None]:
+    """Puts the method's name before a refusal, since a run has several."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"{method}: {error}") from error
 
 
 def _variants(
@@ -208,7 +212,8 @@ def _variants(
         given: Row = {"tau": experiment.tau.get(name), "seed": options.seed} | wishes
         settings = methods.settle(method, num_classes=len(split.names), **given)
         if len(shape) == 1:
-            _check_vectors(name, method, wishes)
+            with blaming(name):
+                methods.check_vectors(method, wishes)
             settings = settings.replace(features=None, size=None)
         elif takes_features and not settings.size and not _has_size(settings):
             settings = settings.replace(size=experiment.pixel_size)
@@ -241,7 +246,7 @@ def plan(experiment: Experiment, options: Options) -> Plan:
     """Lays out the rows. Raises a ValueError if a split or a method makes no sense."""
     cells, prints, synthetic, strangers = [], {}, False, set()
     groups: dict[Training, list[Task]] = {}
-    shown = dict.fromkeys(options.methods, 0)
+    showable: dict[str, dict[str, int]] = {name: {} for name in options.methods}
     for condition in combinations(experiment.conditions):
         split = split_for(experiment, options, condition)
         synthetic |= split.synthetic
@@ -255,7 +260,7 @@ def plan(experiment: Experiment, options: Options) -> Plan:
         taught = _digest(enrolled, external, [faces.labels for faces in outside])
         tested = _digest(probes, split.probes.labels, split.files)
         for name, method in options.methods.items():
-            for axes, settings in _variants(experiment, options, name, split):
+            for turn, (axes, settings) in enumerate(_variants(experiment, options, name, split)):
                 _check_sense(name, method, settings, split)
                 training = Training(name, settings, taught if method.learn else enrolled)
                 key = _digest(repr(training), tested, split.synthetic)
@@ -265,13 +270,16 @@ def plan(experiment: Experiment, options: Options) -> Plan:
                 if key in prints:
                     continue
                 prints[key] = (gallery + external if method.learn else gallery, probes)
-                show = experiment.showcase.items() <= condition.items()
-                show &= shown[name] < _SHOWN_PER_METHOD
-                shown[name] += show
-                task = Task(key, training, condition, len(probes), show)
+                if experiment.showcase.items() <= condition.items():
+                    showable[name][key] = turn
+                task = Task(key, training, condition, len(probes))
                 groups.setdefault(training, []).append(task)
     every = {**experiment.usual, **_as_axes(experiment, asked(experiment, options))}
     every |= experiment.conditions
     swept = tuple(a for a in every if len(every[a]) > 1 and len({row[a] for row, _ in cells}) > 1)
     tasks = list(itertools.chain(*groups.values()))
-    return Plan(cells, tasks, swept, prints, synthetic, min(strangers - {0}, default=0))
+    # A method is pictured under each condition before it is under a second setting.
+    shown = {
+        key for own in showable.values() for key in sorted(own, key=own.__getitem__)[:_MOST_SHOWN]
+    }
+    return Plan(cells, tasks, shown, swept, prints, synthetic, min(strangers - {0}, default=0))

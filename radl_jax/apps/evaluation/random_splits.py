@@ -179,8 +179,8 @@ def evaluate(
     """Compares methods on repeated random splits of any labelled faces, and writes the outputs.
 
     Args:
-        samples: A folder of people or an array file; or grey images `(count, height, width)` from
-            0 to 255, or vectors `(count, features)`.
+        samples: A folder of people or an array file; or grey images `(count, height, width)`,
+            which are scaled to 0 to 255 as a file's are; or vectors `(count, features)`.
         names: For arrays, whom each sample shows, `(count,)`.
         methods: Names or `Method`s, or a mapping from what the tables are to call them. By default
             nearest, crc, radl and, for images, unified.

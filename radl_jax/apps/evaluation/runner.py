@@ -102,13 +102,11 @@ def _work(
             method, trained = options.methods[name], None
             for task in tasks:
                 split = planning.split_for(experiment, options, task.condition)
-                try:
+                with planning.blaming(name):
                     trained = trained or _train(method, settings, split, cache)
                     result, maps = _test(*trained, split, subjects, cache, bar.update)
-                except ValueError as error:
-                    raise ValueError(f"{name}: {error}") from error
                 shown = {}
-                if task.shown:
+                if task.key in plan.shown:
                     shown = pictures.of_probes(split, result, maps, options.seed)
                     shown["atoms"] = pictures.of_atoms(trained[0], split.gallery.samples[0])
                     if experiment.draw_rounds:

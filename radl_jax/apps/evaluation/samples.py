@@ -10,6 +10,7 @@ import tqdm
 
 from radl_jax import data
 from radl_jax.data.databases.common import SYNTHETIC_NOTE
+from radl_jax.data.images import grey_levels
 from radl_jax.data.names import tidy
 from radl_jax.faces import fingerprints
 from radl_jax.recogniser import inputs, intake
@@ -125,6 +126,8 @@ def from_arrays(samples: Iterable[Any], names: Iterable[inputs.Name]) -> Samples
     """
     held = list(intake.working_samples("samples", samples))
     inputs.check_count("`samples`", len(held))
+    if held[0].ndim == 2:  # as a file's are: occluders and the report's pictures run to 255
+        held = list(grey_levels(np.stack(held)))
     people = map(inputs.name_key, inputs.checked_names("names", names, len(held)))
     entries = [
         Entry(str(index), f"`samples[{index}]`", str(person), sample)
