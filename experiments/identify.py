@@ -14,6 +14,7 @@ from radl_jax.apps import identify
 FLAGS = identify.new_flags()
 
 
+@common.naming_flags(FLAGS)
 def main() -> None:
     identify.run(identify.request_of(FLAGS))
 

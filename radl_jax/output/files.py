@@ -53,7 +53,7 @@ def choose_folder(
     files: Sequence[str],
     *,
     reuse: bool = False,
-    advice: str = "--overwrite",
+    advice: str = "`overwrite`",
 ) -> Path:
     """The folder for a run's results, checked before any work. The run must still `claim` them.
 
@@ -62,7 +62,7 @@ def choose_folder(
         program: The start of a new folder's name.
         files: The names of the files that the run will write. No others are ever touched.
         reuse: Whether those files may be replaced.
-        advice: The flags that the refusal suggests.
+        advice: The arguments that the refusal suggests.
     """
     stamp = f"{datetime.datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
     folder = Path(out_dir) if out_dir else _RESULTS / f"{program}-{stamp}"
@@ -73,7 +73,7 @@ def choose_folder(
         check_writable(folder / name)
     held = [name for name in files if (folder / name).exists()]
     if held and not reuse:
-        raise ValueError(f"--out_dir {folder} already holds {held[0]}: pass {advice}")
+        raise ValueError(f"`out_dir` {folder} already holds {held[0]}: pass {advice}")
     return folder
 
 
@@ -125,7 +125,7 @@ def claim(paths: Iterable[str | os.PathLike[str]], *, overwrite: bool = True) ->
             with _naming(path):
                 _hold(stack, _prepare(stack, path))
                 if path.exists() and not overwrite:
-                    raise FileExistsError("it exists: pass --overwrite")
+                    raise FileExistsError("it exists: pass `overwrite`")
         yield
 
 

@@ -177,7 +177,7 @@ def test_a_folder_serves_one_run_at_a_time_and_is_private(ar, tmp_path):
     evaluation.run(experiment_on(ar, split=functools.cache(split)), options_in(folder, "nearest"))
     modes = {path.name: path.stat().st_mode & 0o777 for path in (folder, *folder.iterdir())}
     assert modes == {"out": 0o700} | dict.fromkeys(evaluation.FILES, 0o600)
-    with pytest.raises(OSError, match="it exists: pass --overwrite"):
+    with pytest.raises(OSError, match="it exists: pass `overwrite`"):
         evaluation.run(experiment, options_in(folder, "nearest"))
 
 

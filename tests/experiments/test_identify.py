@@ -420,7 +420,7 @@ def test_a_cropped_gallery_must_be_declared(crowd):
         ("+ --external=probes", "--external probes shows no variation"),
         ("+ --method=typo", "--method: unknown method 'typo'"),
         ("+ --method=esrc", "needs --external"),
-        ("+ --method=mec --tau=0.5", "mec has no setting `tau`"),
+        ("+ --method=mec --tau=0.5", "mec has no setting --tau"),
         ("+ --far=0", "--far"),
         ("+ --far=5", "--far"),
         ("+ --far=0.01 --closed_set", "only one of --far and --closed_set"),
@@ -437,7 +437,7 @@ def test_a_cropped_gallery_must_be_declared(crowd):
         ("+ --model=file", "file is damaged, or not a saved model"),
         ("+ --model=file --lam=1", "--lam cannot change a saved --model"),
         ("+ --out_dir=file/out", "cannot write file/out"),
-        ("+ --out_dir=held", "held already holds report.html"),
+        ("+ --out_dir=held", "--out_dir held already holds report.html: pass --overwrite"),
         ("+ --save_model=file", "--save_model file exists"),
         ("+ --save_model=empty --overwrite", "it is a folder"),
         ("+ --save_model=new --out_dir=new", "is also an input or a result"),
@@ -452,6 +452,16 @@ def test_a_bad_request_stops_before_any_image_is_read(flags, message, monkeypatc
     shutil.copytree("gallery", "wrapped/inner")
     monkeypatch.setattr(data, "read_image", None)
     assert message in refusal(*flags.replace("+", " ".join((*BOTH, QUICK))).split())
+
+
+def test_errors_name_flags_but_leave_the_users_names_alone():
+    Path("gallery/007/my `size` 1.png").touch()
+    assert refusal(*BOTH, QUICK) == "gallery/007/my `size` 1.png is empty"
+    assert refusal("--gallery=`list`", "--list") == "--gallery `list` does not exist"
+    Path("a `seed`").mkdir()
+    Path("a `seed`/report.html").touch()
+    message = "--out_dir a `seed` already holds report.html: pass --overwrite"
+    assert refusal(*BOTH, "--out_dir=a `seed`") == message
 
 
 def test_too_large_a_gallery_is_refused_unread(monkeypatch):

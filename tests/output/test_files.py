@@ -49,7 +49,7 @@ def test_choosing_a_folder_guards_results_and_creates_nothing(tmp_path, monkeypa
     assert first != second
     assert not list(tmp_path.iterdir())
     output.write({first / "a": "kept"})
-    with pytest.raises(ValueError, match="already holds a: pass --overwrite"):
+    with pytest.raises(ValueError, match="already holds a: pass `overwrite`"):
         output.choose_folder(first, "x", ["a"])
     assert output.choose_folder(first, "x", ["a"], reuse=True) == first
     assert output.choose_folder(first, "x", ["b"]) == first

@@ -9,7 +9,6 @@ import numpy as np
 import tqdm
 
 from radl_jax import data
-from radl_jax.apps import failures
 from radl_jax.apps.identify.request import ROLES, Request
 from radl_jax.data import names as spelling
 from radl_jax.data.alignment import Eyes
@@ -63,29 +62,25 @@ def _entries(request: Request, role: str, enrolled: Collection[str]) -> list[Ent
             else data.list_people(path, names_from=wishes.get(role), known=enrolled)
         )
     except ValueError as error:
-        raise ValueError(_with_flags(str(error), request, role)) from error
+        raise ValueError(_for_role(str(error), request, role)) from error
     root = path if path.is_dir() else path.parent
     return [Entry(file.relative_to(root).as_posix(), str(file), name, file) for name, file in found]
 
 
-def _with_flags(message: str, request: Request, role: str) -> str:
-    """The library's advice as flags to type. --names_from keeps what it says of other roles."""
+def _for_role(message: str, request: Request, role: str) -> str:
+    """Advice on `names_from` for this role alone, beside what was given for the others."""
 
-    def flag(advice: re.Match[str]) -> str:
-        wishes = {**(request.names_from or {}), role: advice[1]}
-        value = ",".join(f"{r}:{wish}" for r, wish in wishes.items() if r in request.paths)
-        return f"--names_from='{value}'" if "{" in value else f"--names_from={value}"
+    def whole(advice: re.Match[str]) -> str:
+        wishes = {**(request.names_from or {}), role: advice[0]}
+        return ",".join(f"{r}:{wish}" for r, wish in wishes.items() if r in request.paths)
 
-    return failures.with_flags(re.sub("`names_from=(.*?)`", flag, message), request.flags)
+    return re.sub("(?<=`names_from=).*?(?=`)", whole, message)
 
 
 def _array_entries(request: Request, role: str, enrolled: Collection[str]) -> list[Entry]:
     path = request.paths[role]
     options: dict[str, Any] = {name: values.get(role) for name, values in request.packing.items()}
-    try:
-        images, labels = data.read_arrays(path, role=role, vectors=request.vectors, **options)
-    except ValueError as error:
-        raise ValueError(_with_flags(str(error), request, role)) from error
+    images, labels = data.read_arrays(path, role=role, vectors=request.vectors, **options)
     if role != "probes" and not (labels and all(labels)):
         raise ValueError(f"--{role} {path} needs a label for each image: see --labels_variable")
     find = spelling.finder(enrolled)
