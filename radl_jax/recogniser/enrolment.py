@@ -11,7 +11,7 @@ from radl_jax.faces import External, Faces, fingerprints
 from radl_jax.recogniser import inputs, intake
 from radl_jax.recogniser.inputs import Name, Samples
 from radl_jax.recogniser.intake import Shape
-from radl_jax.recogniser.model import Model, prepare
+from radl_jax.recogniser.model import Model, only, prepare
 
 DEFAULT_METHOD = "unified"
 
@@ -111,16 +111,9 @@ def remove(model: Model, names: Iterable[Name]) -> Model:
     smaller = dataclasses.replace(
         _without_external(model, leaving, set(fingerprints(samples[~stays[labels]]))),
         names=tuple(name for name, kept in zip(model.names, stays, strict=True) if kept),
-        gallery=_only(Faces(samples, labels), stays),
+        gallery=only(Faces(samples, labels), stays),
     )
     return prepare(smaller, learn=learn or smaller.external is not model.external)
-
-
-def _only(faces: Faces, stays: np.ndarray) -> Faces:
-    """The faces of the labels that stay, numbered anew."""
-    samples, labels = map(np.asarray, faces)
-    rows = stays[labels]
-    return Faces(samples[rows], (np.cumsum(stays) - 1)[labels[rows]].astype(np.int32))
 
 
 def _without_external(model: Model, names: set[Name], marks: set[bytes]) -> Model:
@@ -138,7 +131,7 @@ def _without_external(model: Model, names: set[Name], marks: set[bytes]) -> Mode
     if not rows.any():
         return dataclasses.replace(model, external=None, external_names=())
     variations = None if variations is None else variations[rows]
-    external = External(_only(references, stays), _only(probes, stays), variations)
+    external = External(only(references, stays), only(probes, stays), variations)
     return dataclasses.replace(
         model,
         external=external,

@@ -1,17 +1,18 @@
 """The model of a gallery, and all that is made of it before a probe can be named."""
 
 import dataclasses
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
 from radl_jax import methods
-from radl_jax.faces import External, Faces
+from radl_jax.faces import External, Faces, fingerprints
 from radl_jax.recogniser import balancing
 from radl_jax.recogniser.balancing import Surplus
 from radl_jax.recogniser.calibration import Calibration, Stranger, calibrate
-from radl_jax.recogniser.inputs import Name, name_key
+from radl_jax.recogniser.inputs import Name
 
 
 class Prepared(NamedTuple):
@@ -81,7 +82,7 @@ def prepare(model: Model, *, learn: bool = False, calibration: Calibration | Non
         gallery = Faces(*(part[kept] for part in gallery))
         balanced = methods.train(method, gallery, None, settings, learned=whole.learned)
         prepared = Prepared(balanced.enrolled, whole.enrolled, surplus)
-    calibration = calibration or calibrate(whole, gallery, _strangers(model))
+    calibration = calibration or _calibrate(model, whole, gallery)
     return dataclasses.replace(
         model,
         settings=whole.settings,
@@ -91,11 +92,39 @@ def prepare(model: Model, *, learn: bool = False, calibration: Calibration | Non
     )
 
 
-def _strangers(model: Model) -> list[Stranger]:
-    """The external people, each with the enrolled person who has the same name, if any."""
+def only(faces: Faces, stays: np.ndarray) -> Faces:
+    """The faces of the labels that stay, numbered anew."""
+    samples, labels = map(np.asarray, faces)
+    rows = stays[labels]
+    return Faces(samples[rows], (np.cumsum(stays) - 1)[labels[rows]].astype(np.int32))
+
+
+def _calibrate(model: Model, trained: methods.Trained, balanced: Faces) -> Calibration | None:
+    """On each person once: whoever is enrolled under two names is no stranger to themselves."""
+    labels, marks = np.asarray(model.gallery.labels), fingerprints(model.gallery.samples)
+    owners: dict[bytes, int] = {}
+    stays = np.ones(len(model.names), bool)
+    for row in np.argsort(labels, kind="stable"):
+        stays[labels[row]] &= owners.setdefault(marks[row], labels[row]) == labels[row]
+    names = [name for name, kept in zip(model.names, stays, strict=True) if kept]
+    trained = trained._replace(settings=trained.settings.replace(num_classes=len(names)))
+    return calibrate(trained, only(balanced, stays), list(_strangers(model, names, set(marks))))
+
+
+def _strangers(model: Model, names: list[Name], marks: set[bytes]) -> Iterator[Stranger]:
+    """The external people, less those who have an enrolled image or an enrolled person's name.
+
+    Two collections may number their people alike, so a name with a digit only marks a namesake.
+    """
     if model.external is None:
-        return []
+        return
+    from radl_jax.data.names import finder
+
     samples, labels = map(np.asarray, model.external.probes)
-    places = {name_key(name): place for place, name in enumerate(model.names)}
-    namesakes = {label: places.get(name, -1) for label, name in enumerate(model.external_names)}
-    return [Stranger(samples[labels == n], namesakes.get(n, -1)) for n in np.unique(labels)]
+    places = {str(name): place for place, name in enumerate(names)}
+    find = finder(places)
+    namesakes = {label: find(str(name)) for label, name in enumerate(model.external_names)}
+    for label in np.unique(labels):
+        own, name = samples[labels == label], namesakes.get(label) or ""
+        if marks.isdisjoint(fingerprints(own)) and (not name or any(map(str.isdigit, name))):
+            yield Stranger(own, places.get(name, -1))

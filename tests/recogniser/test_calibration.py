@@ -61,6 +61,28 @@ def test_enrolled_people_among_the_external_ones_are_no_strangers():
     assert accepted(model, own[:, 3]) == 1
 
 
+@pytest.mark.parametrize("known_by", ["name", "image"])
+def test_nobody_counts_as_two_people(known_by):
+    own, names = embeddings(8, 3), list("abcdefgh")
+    again, called = (own[:, 1:], "ABCDEFGH") if known_by == "name" else (own[:, :2], "stuvwxyz")
+
+    def null(people, external):
+        others = again[:people].reshape(-1, 64), np.repeat([*called[:people]], 2)
+        gallery = own[:people, 0], names[:people]
+        model = recogniser.fit(*gallery, method="nearest", external=others if external else None)
+        return model.calibration
+
+    assert null(7, external=True) is None
+    assert null(8, external=True) == null(8, external=False) is not None
+
+
+def test_an_image_under_two_names_does_not_raise_the_threshold():
+    own = embeddings(8, 1)[:, 0]
+    plain = recogniser.fit(own, range(8), method="nearest")
+    assert recogniser.enrol(plain, own[:1], ["twin"]).calibration == plain.calibration
+    assert recogniser.fit(own[[*range(7), 0]], range(8), method="nearest").calibration is None
+
+
 @pytest.mark.parametrize("method", ["src", "radl", "mec", "unified", "nearest"])
 def test_a_lone_persons_score_tells_them_from_others(crowd, method):
     faces, speck = crowd.gallery.samples, np.pad([[255]], ((20, 23), (15, 16)))
