@@ -12,7 +12,7 @@ from pathlib import Path
 
 from radl_jax.data import folders, names
 from radl_jax.data.images import PathLike
-from radl_jax.data.names import folded, tidy
+from radl_jax.data.names import folded, is_set, tidy
 
 NamesFrom = int | str
 """A level of folders, where 1 is the top and -1 holds the image; "file", the file's name less what
@@ -21,21 +21,8 @@ tells shots apart; "stem", its whole name; or a pattern of its name, such as "*_
 Place = tuple[str, ...]
 """The folders from the root down to an image, and then its name without the extension."""
 
-# What people call folders that sort faces by something other than who they are.
-_SET_WORDS = (
-    "train|training|val|valid|validation|dev|test|testing|eval|holdout|gallery|probe|query|enroll?|"
-    "set|subset|split|fold|part|batch|session|sess|ses|visit|take|round|trial|run|shot|day|week|"
-    "month|year|morning|evening|night|(mon|tues|wednes|thurs|fri|satur|sun)day|cam|camera|video|"
-    "clip|indoor|outdoor|old|new|before|after|raw|original|cropped|aligned|colou?r|gr[ae]y|"
-    "data|dataset|image|img|photo|picture|pic|face|people|group|team|men|women|male|female|"
-    "front|frontal|left|right|profile|pose|light|lighting|dark|normal|neutral|expression|happy|sad|"
-    "smile|smiling|angry|surprised?|(no|sun|with|without)?[ _-]?(glasses|mask)|masked|scarf|"
-    "occluded"
-)
-_SET = re.compile(
-    rf"(({_SET_WORDS})s?[\W_]*)+(\d+|(?<=[\W_])[a-z])?|(19|20)\d\d[\W_]\d\d([\W_].*)?"
-)
 _PERSON = re.compile(rf"(s|p|{names.PERSON_WORDS})[\W_]*\d+")
+_NAME = re.compile(rf"\D\D+|{_PERSON.pattern}")
 _MOST_SESSIONS = 12
 
 
@@ -131,7 +118,7 @@ def list_truths(
     truths = []
     for index, file in enumerate(files):
         texts = {reading: text for reading in ranks if (text := columns[reading][index])}
-        answers = {r: find(text) for r, text in texts.items() if find(text) or not _is_set(text)}
+        answers = {r: find(text) for r, text in texts.items() if find(text) or not is_set(text)}
         truths.append(_likeliest(file, answers, ranks))
     return list(zip(truths, files, strict=True))
 
@@ -187,10 +174,6 @@ def _read(places: list[Place], names_from: NamesFrom) -> Sequence[str | None]:
     return stems if names_from == "stem" else [names.by_pattern(names_from, s) for s in stems]
 
 
-def _is_set(folder: str) -> bool:
-    return bool(_SET.fullmatch(folded(folder)))
-
-
 def _some(people: Sequence[str | None]) -> str:
     first = list(dict.fromkeys(filter(None, people)))
     return ", ".join(first[:3]) + ", ..." * (len(first) > 3)
@@ -202,7 +185,7 @@ def _check_top_folders(folder: PathLike, places: list[Place], wrapped: bool = Tr
     tops = {place[0] for place in places}
     levels = range(2, max(map(len, places), default=0))
     other: NamesFrom | None = next((n for n in levels if _may_be_people(places, n, wrapped)), None)
-    if other is None and 2 * sum(map(_is_set, tops)) > len(tops):
+    if other is None and (2 * sum(map(is_set, tops)) > len(tops) or _named_by_files(places)):
         other = "file"
     if other is not None:
         raise ValueError(
@@ -214,9 +197,9 @@ def _check_top_folders(folder: PathLike, places: list[Place], wrapped: bool = Tr
 def _may_be_people(places: list[Place], level: int, wrapped: bool) -> bool:
     """Whether the folders at this level are about as likely to be people as the top ones."""
     tops, deep = {place[0] for place in places}, [p for p in places if len(p) > level]
-    pairs = {(p[0], folded(p[level - 1])) for p in deep if not _is_set(p[level - 1])}
+    pairs = {(p[0], folded(p[level - 1])) for p in deep if not is_set(p[level - 1])}
     spread, held = Counter(name for _, name in pairs), Counter(top for top, _ in pairs)
-    sets = {top for top in held if _is_set(top)}
+    sets = {top for top in held if is_set(top)}
     if 2 * len(sets) > len(tops) or any(held[top] > 1 for top in sets):
         return True
     if len(spread) < 2 or 2 * len(deep) < len(places):
@@ -231,12 +214,30 @@ def _may_be_people(places: list[Place], level: int, wrapped: bool) -> bool:
     return shared or (numbered and max(held.values()) > 1)
 
 
+def _named_by_files(places: list[Place]) -> bool:
+    """Whether the files are as likely to name the people as the top folders are.
+
+    They are if as many names as there are folders recur in several of them, as in `2021/ann` and
+    `2022/ann`; or if a lone folder holds several shots of each of several names.
+    """
+    tops = {folded(place[0]) for place in places}
+    if all(map(_PERSON.fullmatch, tops)):
+        return False
+    homes = defaultdict(list)
+    for (top, *_), stem in zip(places, names.without_shots([p[-1] for p in places]), strict=True):
+        if _NAME.fullmatch(name := folded(stem)) and not is_set(name):
+            homes[name].append(top)
+    if len(tops) == 1:
+        return tops.isdisjoint(homes) and sum(len(own) > 1 for own in homes.values()) > 1
+    return sum(len(set(own)) > 1 for own in homes.values()) >= len(tops)
+
+
 def _check_loose_files(folder: PathLike, places: list[Place], known: Collection[str]) -> None:
     """Refuses files that would be several people, but are named like one person's."""
     loose = list(dict.fromkeys(place[0] for place in places if len(place) == 1))
     for gap in "_- .":  # The shot's number first, as in 1_ann, 2_ann, 3_bob.
         parts = [re.fullmatch(rf"\d+[{gap}](\D\D+)", stem) for stem in loose]
-        after = [part[1] for part in parts if part and not _is_set(part[1])]
+        after = [part[1] for part in parts if part and not is_set(part[1])]
         if len(after) == len(loose) and 1 < len(set(after)) <= 0.75 * len(after):
             raise _one_or_several(folder, loose, f"*{gap}{{name}}", after)
     everyone = [*loose, *known, *{place[0] for place in places if len(place) > 1}]

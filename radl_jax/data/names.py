@@ -16,6 +16,20 @@ _NO_NAME = rf"|{PERSON_WORDS}|class|label|name|no|face|img|image|photo|pic|pictu
 _NUMBERED = re.compile(r"(?P<head>.*?)(?P<gap>[\s_.#(\[-]*)(?P<number>\d+)(?P<rest>[\W_].*|[a-z])?")
 _COPY = re.compile(r"(?<=\S)(\s*\(\d+\)|[\s_-]+copy( \d+)?)+$", re.IGNORECASE)
 _LAST_WORD = re.compile(r"(.+?)[\s_.-]+([^\W\d_]+)")
+# What people call folders and files that sort faces by something other than who they are.
+_SET_WORDS = (
+    "train|training|val|valid|validation|dev|test|testing|eval|holdout|gallery|probe|query|enroll?|"
+    "set|subset|split|fold|part|batch|session|sess|ses|visit|take|round|trial|run|shot|day|week|"
+    "month|year|morning|evening|night|(mon|tues|wednes|thurs|fri|satur|sun)day|cam|camera|video|"
+    "clip|indoor|outdoor|old|new|before|after|raw|original|cropped|aligned|colou?r|gr[ae]y|"
+    "data|dataset|image|img|photo|picture|pic|face|people|group|team|men|women|male|female|"
+    "front|frontal|left|right|profile|pose|light|lighting|dark|normal|neutral|expression|happy|sad|"
+    "smile|smiling|angry|surprised?|(no|sun|with|without)?[ _-]?(glasses|mask)|masked|scarf|"
+    "occluded|side|selfie|passport|badge|all|known|enrolled|reference|database|db"
+)
+_SET = re.compile(
+    rf"(({_SET_WORDS})s?[\W_]*)+(\d+|(?<=[\W_])[a-z])?|(19|20)\d\d[\W_]\d\d([\W_].*)?"
+)
 
 
 def tidy(name: str) -> str:
@@ -28,15 +42,22 @@ def folded(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
+def is_set(text: str) -> bool:
+    """Whether a folder or a word, such as `train` or `session 2`, is no person's name."""
+    return bool(_SET.fullmatch(folded(text)))
+
+
 def _key(name: str) -> str:
-    return re.sub(r"^0*(\d+?)(\.0*)?$", r"\1", folded(name))
+    """`folded`, with a space for a joining mark, and numbers without their padding."""
+    spaced = re.sub(r"(?<=\w)[_-](?=\w)", " ", folded(name))
+    return re.sub(r"^(\d+)\.0*$", r"\1", re.sub(r"(?<![\d.])0+(?=\d)", "", spaced))
 
 
 def finder(names: Iterable[str]) -> Callable[[str], str | None]:
     """A function from a spelling to the one of `names` that it means, or None.
 
-    Letter case, stray spaces, Unicode form and a number's padding count only where they tell two
-    of the names apart.
+    Letter case, stray spaces, `_` or `-` for a space, Unicode form and a number's padding count
+    only where they tell two of the names apart.
     """
     forms: tuple[Callable[[str], str], ...] = (str, tidy, folded, _key)
     owners = defaultdict(set)
@@ -99,12 +120,20 @@ def _counts_people(part: re.Match[str], alone: bool) -> bool:
 
 
 def _without_shot_words(names: list[str]) -> list[str]:
-    """Less last words that most people have, as `happy` and `sad`. Surnames are rarer."""
-    parts = [_LAST_WORD.fullmatch(name) for name in names]
+    """Less last words that most people have, as `happy` and `sad`. Surnames are rarer.
+
+    Beside `ann`, `ann_glasses` loses its word too.
+    """
+    parts, bare = [_LAST_WORD.fullmatch(name) for name in names], set(map(folded, names))
     pairs = {(folded(part[1]), folded(part[2])) for part in parts if part}
     people = len({person for person, _ in pairs})
     words = Counter(word for _, word in pairs)
     shots = {word for word, count in words.items() if count > max(1, people / 2)}
-    if len(shots) < 2:
-        return names
-    return [p[1] if p and folded(p[2]) in shots else n for n, p in zip(names, parts, strict=True)]
+
+    def is_shot(person: str, word: str) -> bool:
+        return (len(shots) > 1 and word in shots) or (person in bare and is_set(word))
+
+    return [
+        part[1] if part and is_shot(*map(folded, part.groups())) else name
+        for name, part in zip(names, parts, strict=True)
+    ]

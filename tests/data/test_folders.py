@@ -94,7 +94,12 @@ NUMBERS = ("1", "2", "3")
         ("att/{0}/{1}.png", {}),
         ("att/{1}/{0}/1.png", {"shots": ("train", "val")}),
         ("{1}/{0}.png", {"shots": ("train", "val")}),
+        ("{1}/{0}.png", {}),
+        ("{1}/{0}.png", {"shots": ("2021", "2022"), "people": ("s1", "s2")}),
+        ("{1}/{0}_1.png", {"shots": ("lab", "home")}),
+        ("{1}/{0}.png", {"shots": ("known",)}),
         ("train/{0}_{1}.png", {}),
+        ("lab/{0}_{1}.png", {}),
         ("{0}_{1}.jpg", {}),
         ("{0}_{1}.jpg", {"people": ("ann",)}),
         ("{0}{1}.jpg", {}),
@@ -114,6 +119,7 @@ NUMBERS = ("1", "2", "3")
         ("{0}_01_01_051_0{1}.png", {"people": ("001", "002")}),
         ("{0}_IEU+00_A{1}.tif", {"people": ("FO_000270", "FO_000271", "MY_000272")}),
         ("{1}_{0}.png", {}),
+        ("{0}{1}.png", {"shots": ("", "_glasses")}),
     ],
 )
 def test_a_doubtful_layout_is_refused_with_the_reading_that_settles_it(tmp_path, pattern, options):
@@ -159,6 +165,21 @@ def test_sessions_below_people_need_no_option(tmp_path, shots):
     assert read(data.list_people(tmp_path, names_from=-2), tmp_path) == whose
 
 
+@pytest.mark.parametrize(
+    ("pattern", "options"),
+    [
+        ("{0}/{0}_{1}.png", {}),
+        ("{0}/{1}.png", {"shots": ("front", "side", "smile", "IMG_0001", "DSC0002", "a", "b")}),
+        ("{0}/{1}.png", {"shots": ("beach", "party")}),
+        ("{0}/{1}.png", {"shots": ("beach_1", "beach_2", "party"), "people": ("ann",)}),
+        ("{0}/{1}.png", {"shots": ("wink", "sleepy", "awake"), "people": ("s1", "s2")}),
+    ],
+)
+def test_the_names_of_a_persons_files_need_no_option(tmp_path, pattern, options):
+    whose = tree(tmp_path, pattern, **options)
+    assert read(data.list_people(tmp_path), tmp_path) == whose
+
+
 def test_groups_of_people_are_not_people(tmp_path):
     plant(tmp_path, "men/bob/1.png", "men/cy/1.png", "women/ann/1.png", "women/Bob /2.png")
     with pytest.raises(ValueError, match="`names_from=2` for bob, cy, Bob"):
@@ -190,6 +211,8 @@ def test_newcomers_are_read_beside_those_who_are_known(tmp_path):
         (["Ann", "ann"], {"ann/1.png": "ann", "Ann /1.png": "Ann", "ANN/1.png": None}),
         (["Jose\u0301", "Strauß"], {"JOS\u00c9/1.png": "Jose\u0301", "STRAUSS/1.png": "Strauß"}),
         (["0", "7", "010"], {"00/1.png": "0", "007/1.png": "7", "10.0/1.png": "010"}),
+        (["Ann Lee", "s1"], {"ann_lee/1.png": "Ann Lee", "S01/1.png": "s1", "s10/1.png": None}),
+        (["1", "2.5", "x"], {"-1/a.png": None, "2.05/a.png": None, "x/a.png": "x"}),
         (["1", "2", "Ann"], {"2/1/a.png": "1", "1/2/a.png": "2", "1/ann/a.png": "Ann"}),
         (["1", "Ann"], {"1/cy/a.png": None, "1/ann/a.png": "Ann"}),
         (["1", "Ann"], {"ann/1/a.png": "Ann", "cy/1/a.png": None, "day 2/1/a.png": "1"}),
