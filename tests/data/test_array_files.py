@@ -165,6 +165,16 @@ def test_labels_may_be_one_hot(form, code, people, tmp_path):
     assert names == [str(n + (form != "npz")) for n in classes]
 
 
+@pytest.mark.parametrize("name", ["session", "pose_label", "y_gender", "idx"])
+def test_what_else_is_recorded_of_an_image_names_nobody(name, people, tmp_path):
+    images, file = people[:, 0], tmp_path / "a.npz"
+    np.savez(file, images=images, **{name: [1, 2, 1, 2, 1]})
+    assert data.read_arrays(file)[1] is None
+    assert data.read_arrays(file, labels_variable=name)[1] == list("12121")
+    np.savez(file, images=images, identity=NAMES, **{name: [1, 2, 1, 2, 1]})
+    assert data.read_arrays(file)[1] == NAMES
+
+
 def test_a_square_one_hot_matrix_lies_as_the_images_do(people, tmp_path):
     hot, faces = np.eye(5)[[1, 2, 3, 4, 0]], columns(people[:, 0])
     assert data.read_arrays(save(tmp_path, "7", X=faces.T, Y=hot))[1] == list("23451")

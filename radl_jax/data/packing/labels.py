@@ -14,7 +14,15 @@ from radl_jax.data.packing.variables import UNREAD, Variable, Variables, leaves,
 Order = Literal["C", "F"]
 
 ROLES = {"gallery": "train|gallery", "probes": "test|probe|query"}
-_LABEL_NAMES = r"gnd|label|class|name|subject|person|people|target|(^|[._])(y|ids?)($|_)"
+_LABEL_NAMES = r"gnd|label|class|name|subject|person|people|identit|target|(^|[._])(y|ids?)($|_)"
+# What else is recorded for each image, as in `session`, `pose_label` or `train_idx`.
+_NO_PEOPLE = re.compile(
+    "(y|labels?|train|test)?_?"
+    "(sess(ion)?|shot|pose|view|cam(era)?|light(ing)?|illum(ination)?|expr(ession)?|emotion|gender|"
+    "sex|age|glasses|occlu(sion|ded)|split|set|subset|fold|idx|ind(ex|ices)|order)s?"
+    "_?(label|class|name|id|no|num)?s?",
+    re.IGNORECASE,
+)
 _MOST_BYTES = 2**28  # A larger variable is not read just to see whether it holds labels.
 
 
@@ -122,6 +130,7 @@ def _candidates(variables: Variables, samples: str, most: int) -> tuple[list[str
             name == samples
             or variable.kind in ("nested", "large")
             or re.search(foreign, name, re.IGNORECASE)
+            or _NO_PEOPLE.fullmatch(name.rpartition(".")[2])
         ):
             continue
         named = bool(re.search(_LABEL_NAMES, name, re.IGNORECASE))
