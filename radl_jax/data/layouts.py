@@ -240,6 +240,12 @@ def _check_loose_files(folder: PathLike, places: list[Place], known: Collection[
         after = [part[1] for part in parts if part and not is_set(part[1])]
         if len(after) == len(loose) and 1 < len(set(after)) <= 0.75 * len(after):
             raise _one_or_several(folder, loose, f"*{gap}{{name}}", after)
+    nameless = len(places) == len(loose) > 1 and all(s.isdigit() or is_set(s) for s in loose)
+    if nameless and known and not any(name.isdigit() or is_set(name) for name in known):
+        raise ValueError(
+            f"it is unclear whether each file in {folder} is another person: give the folder above "
+            f"a person's own, or pass `names_from=stem` for {_some(loose)}"
+        )
     everyone = [*loose, *known, *{place[0] for place in places if len(place) > 1}]
     groups = defaultdict(set)
     for whole, name in zip(everyone, people := names.without_shots(everyone), strict=True):

@@ -204,6 +204,15 @@ def test_newcomers_are_read_beside_those_who_are_known(tmp_path):
     assert [name for name, _ in found] == ["7", "Ann"]
 
 
+@pytest.mark.parametrize("stems", [("1", "2"), ("IMG_0001", "IMG_0002"), ("front", "smile")])
+def test_a_newcomers_own_folder_is_not_several_people(tmp_path, stems):
+    plant(tmp_path, *(f"{stem}.png" for stem in stems))
+    with pytest.raises(ValueError, match="give the folder above"):
+        data.list_people(tmp_path, known=["ann", "bob"])
+    found = data.list_people(tmp_path, names_from="stem", known=["ann", "bob"])
+    assert tuple(name for name, _ in found) == stems
+
+
 @pytest.mark.parametrize(
     ("enrolled", "truths"),
     [

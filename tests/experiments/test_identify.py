@@ -247,6 +247,7 @@ def test_listing_and_removing(crowd, capsys):
     assert (len(listed("m")), len(listed("n"))) == (6, 5)
     change = "--model=m", "--save_model=m", "--overwrite", QUICK
     assert "nobody called 'eve'" in refusal("--remove=007,eve", *change)
+    assert "nobody called" in refusal("--remove=\n", *change)
     main('--remove="a, b", ZOE\u0308,007,人', *change)
     assert listed("m") == ["<b>x: 1 image", "=1+1: 1 image"]
     assert crowd.gallery.samples[2].astype(np.float32).tobytes() not in Path("m").read_bytes()

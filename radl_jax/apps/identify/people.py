@@ -36,7 +36,8 @@ def leaving(model: Model, text: str) -> list[Name]:
     def meant(wish: str) -> list[Name]:
         return [group[name] for group, find in finders if (name := find(wish))]
 
-    wishes = [cell for row in csv.reader(text.splitlines(), skipinitialspace=True) for cell in row]
+    rows = csv.reader(text.splitlines(), skipinitialspace=True)
+    wishes = [cell for row in rows for cell in row] or [text]
     absent = [wish for wish in wishes if not meant(wish)]
     if absent and not meant(text):
         raise ValueError(f"--remove: the model has nobody called {absent[0]!r}: see --list")
