@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from typing import BinaryIO
 
@@ -17,6 +18,7 @@ pillow_heif.register_heif_opener()
 
 MAX_PIXELS = 120_000_000
 FORMATS = ("PPM", "PNG", "JPEG", "BMP", "TIFF", "GIF", "WEBP", "AVIF", "HEIF")
+_MAX_STRETCH = 1.4  # A square crop of an upright face passes, and a sideways one does not.
 _TOO_LARGE = f"is over the limit of {MAX_PIXELS // 10**6} megapixels"
 # For each EXIF orientation: whether to transpose, then the steps along the rows and the columns.
 _UPRIGHT = {
@@ -178,6 +180,15 @@ def resize_images(images: np.ndarray, size: Size | None, *, cubic: bool = False)
         picture = Image.fromarray(np.asarray(image, np.float32))  # So that nothing is rounded.
         out[:] = np.asarray(picture.resize(size[::-1], kernel))
     return resized.clip(0, 255) if cubic else resized  # A cubic overshoots at edges.
+
+
+def same_proportions(a: Sequence[int], b: Sequence[int]) -> bool:
+    """Whether images of these sizes may be cropped alike, so that one can be resized to the other.
+
+    >>> same_proportions((100, 100), (165, 120)), same_proportions((120, 165), (165, 120))
+    (True, False)
+    """
+    return 1 / _MAX_STRETCH <= a[0] * b[1] / (a[1] * b[0]) <= _MAX_STRETCH
 
 
 def as_bytes(images: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Making a model from a gallery, adding people to it, and removing them."""
 
 import dataclasses
+import itertools
 from collections.abc import Iterable
 from typing import Any
 
@@ -110,7 +111,7 @@ def remove(model: Model, names: Iterable[Name]) -> Model:
         )
     smaller = dataclasses.replace(
         _without_external(model, leaving, set(fingerprints(samples[~stays[labels]]))),
-        names=tuple(name for name, kept in zip(model.names, stays, strict=True) if kept),
+        names=tuple(itertools.compress(model.names, stays)),
         gallery=only(Faces(samples, labels), stays),
     )
     return prepare(smaller, learn=learn or smaller.external is not model.external)
@@ -135,9 +136,7 @@ def _without_external(model: Model, names: set[Name], marks: set[bytes]) -> Mode
     return dataclasses.replace(
         model,
         external=external,
-        external_names=tuple(
-            n for n, kept in zip(model.external_names, stays, strict=False) if kept
-        ),
+        external_names=tuple(itertools.compress(model.external_names, stays)),
         settings=within(model.settings, external),
     )
 

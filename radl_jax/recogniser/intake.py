@@ -17,7 +17,6 @@ Step = Callable[[np.ndarray, Any], np.ndarray]
 MIN_SIDE = 8
 _WORKING_PIXELS = 20_000
 _WORKING_SIDE = 256
-_MAX_STRETCH = 1.4  # A square crop of an upright face passes, and a sideways one does not.
 _FORMS = {2: "vectors (count, features)", 3: "grey images (count, height, width)"}
 
 
@@ -147,7 +146,9 @@ def sound_samples(argument: str, samples: Any, shape: Shape | None = None) -> np
 
 def stretch(own: Shape, size: Shape) -> str | None:
     """What to say of an image whose proportions suggest that it is not cropped like the gallery."""
-    if own == size or 1 / _MAX_STRETCH <= own[0] * size[1] / (own[1] * size[0]) <= _MAX_STRETCH:
+    from radl_jax.data.images import same_proportions
+
+    if own == size or same_proportions(own, size):
         return None
     return "was stretched from {}x{} to {}x{}: is it cropped like the gallery?".format(*own, *size)
 

@@ -1,6 +1,7 @@
 """The model of a gallery, and all that is made of it before a probe can be named."""
 
 import dataclasses
+import itertools
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -106,7 +107,7 @@ def _calibrate(model: Model, trained: methods.Trained, balanced: Faces) -> Calib
     stays = np.ones(len(model.names), bool)
     for row in np.argsort(labels, kind="stable"):
         stays[labels[row]] &= owners.setdefault(marks[row], labels[row]) == labels[row]
-    names = [name for name, kept in zip(model.names, stays, strict=True) if kept]
+    names = list(itertools.compress(model.names, stays))
     trained = trained._replace(settings=trained.settings.replace(num_classes=len(names)))
     return calibrate(trained, only(balanced, stays), list(_strangers(model, names, set(marks))))
 

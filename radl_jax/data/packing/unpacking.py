@@ -5,13 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from radl_jax.data.images import grey_levels, resize_images
+from radl_jax.data.images import grey_levels, resize_images, same_proportions
 from radl_jax.data.packing import evidence
 from radl_jax.data.packing.layouts import Layout, arranged, grey, sample, split_shape
 from radl_jax.faces import Size
 
 _WILD = 1e5  # Beside a pixel this many times the usual, float32 loses the face.
-_MAX_STRETCH = 1.4
 
 
 def stacked(array: np.ndarray, axes: str) -> np.ndarray:
@@ -44,7 +43,7 @@ def unpack(
 
 def _resized(stack: np.ndarray, size: Size) -> np.ndarray:
     _, height, width = stack.shape
-    if not 1 / _MAX_STRETCH <= height * size[1] / (width * size[0]) <= _MAX_STRETCH:
+    if not same_proportions((height, width), size):
         raise ValueError(
             f"has images of {height}x{width} among others of {size[0]}x{size[1]}: crop them alike"
         )
