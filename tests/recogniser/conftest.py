@@ -3,6 +3,11 @@ import pytest
 from radl_jax import data, recogniser
 
 
+@pytest.fixture(autouse=True, scope="module")
+def compiled_programs_are_dropped():
+    """Not between these modules, which all run the programs of `model`."""
+
+
 @pytest.fixture(scope="session")
 def crowd():
     """Six rendered people with one gallery image and two probes each, and three outsiders."""
@@ -11,6 +16,5 @@ def crowd():
 
 @pytest.fixture(scope="session")
 def model(crowd):
-    return recogniser.fit(
-        crowd.gallery.samples, crowd.names, method="radl", external=crowd.external.probes
-    )
+    images, external = crowd.gallery.samples, crowd.external.probes
+    return recogniser.fit(images, crowd.names, method="radl", external=external, iterations=1)

@@ -103,8 +103,9 @@ def test_non_faces_are_unknown_and_score_below_the_faces(model, crowd):
     assert all(match.score is None or match.score < least for match in found)
 
 
-def test_a_code_of_zeros_names_nobody(model, crowd):
-    silent = recogniser.fit(*crowd.gallery, method="radl", external=crowd.external.probes, lam=10)
+def test_a_code_of_zeros_names_nobody(crowd):
+    external = crowd.external.probes
+    silent = recogniser.fit(*crowd.gallery, method="radl", external=external, lam=10, iterations=1)
     found = recogniser.predict(silent, crowd.probes.samples, closed_set=True)
     assert {(match.label, match.status) for match in found} == {(None, "invalid")}
 

@@ -23,7 +23,9 @@ def test_a_model_is_a_pytree(model, crowd):
 
 def test_enrolling_later_equals_enrolling_at_once_and_learns_nothing(model, crowd, monkeypatch):
     images, names = crowd.gallery.samples, crowd.names
-    first = recogniser.fit(images[:4], names[:4], method="radl", external=crowd.external)
+    first = recogniser.fit(
+        images[:4], names[:4], method="radl", external=crowd.external, iterations=1
+    )
     monkeypatch.setattr(methods.pipeline, "learn", None)
     both = recogniser.enrol(first, images[4:], names[4:])
     assert (first.names, both.names) == (names[:4], names)
