@@ -16,7 +16,7 @@ _ENROLLING = {
 _CLASSIFYING = {
     "reach": Parameter(2, "The largest shift that is undone", low=0, high=16),
     "shape_weight": Parameter(1.0, "The weight of the shape cue", low=0),
-    "texture_weight": Parameter(0.4, "The weight of the texture cue", low=0),
+    "texture_weight": Parameter(0.18, "The weight of the texture cue", low=0),
     "robust": Parameter(True, "False adds up the evidence of all cells"),
 }
 

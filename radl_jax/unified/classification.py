@@ -10,13 +10,18 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from radl_jax.arrays import check_shape, einsum, promoted, sqrt
+from radl_jax.arrays import channel_sum, check_shape, dot, einsum, promoted, sqrt
 from radl_jax.decisions import label_of, lead
-from radl_jax.features.contrast import smooth
-from radl_jax.unified import cues, evidence
-from radl_jax.unified.enrolment import Model, peculiarities
+from radl_jax.unified import cues, evidence, occlusion
+from radl_jax.unified.enrolment import Model, whitened_residuals
 
 _AT_ONCE = 128  # subjects whose maps are held together
+_SHAPE_BY_CHANCE = 2.0  # the agreement that some subject reaches even with a non-face
+
+# Shift penalties, in standard deviations of chance. Shape pays for each half cell. Texture
+# matches at one shift only, so it pays the same for any: enough to keep a probe that is nearly
+# all hidden from moving to a chance match.
+_SHAPE_PENALTY, _TEXTURE_PENALTY = 0.5, 3.0
 
 
 class Recognition(NamedTuple):
@@ -27,7 +32,8 @@ class Recognition(NamedTuple):
         ranking: All subjects, from the likeliest down.
         scores: Each subject's evidence; -inf for a subject without images.
         confidence: The lead of log(1 + score) over the next four's. Low for a stranger.
-        occlusion: For each cell, from 0 where it supports the label to 1 where it does not.
+        occlusion: For each 2×2 patch of the shrunk image, from 0 to 1: above ½ where it neither
+            matches the label nor looks like a face. Scattered noise is removed, and not marked.
     """
 
     label: Array
@@ -43,14 +49,14 @@ def classify(
     *,
     reach: int = 2,
     shape_weight: ArrayLike = 1.0,
-    texture_weight: ArrayLike = 0.4,
+    texture_weight: ArrayLike = 0.18,
     robust: bool = True,
 ) -> Recognition:
     """Names one probe. Batch it with `jax.vmap`.
 
-    A subject's score is √(shape_weight·S² + texture_weight·T), for its shape's `agreement` S and
-    its texture's evidence T `outside_worst_block`. The square lets S decide when it is strong, and
-    hands the decision to T when little of the face is left.
+    A subject's score is √(shape_weight·S² + texture_weight·T). S is its shape's `agreement`
+    beyond chance. T is its texture's `visible_energy`, plus the squared standard score of its
+    texture at half the size. S decides when it is strong, and T when little of the face is left.
 
     Args:
         image: A grey face of the gallery's size, on any scale.
@@ -60,40 +66,47 @@ def classify(
         shape_weight: The weight of the shape cue.
         texture_weight: The weight of the texture cue.
         robust: False adds up the evidence of all cells instead, as if nothing could be hidden.
+
+    >>> from radl_jax.unified import enrol
+    >>> faces = jax.random.uniform(jax.random.key(0), (3, 8, 7))
+    >>> found = classify(faces[1], enrol(faces, jnp.arange(3), num_classes=4))
+    >>> int(found.label), found.scores.shape, found.occlusion.shape
+    (1, (4,), (4, 4))
     """
     check_shape("image", image, height=None, width=None)
-    grid, side = cues.layout(jnp.shape(image))
-    if model.texture.shape[1:] != (*grid, 2 * side**2):
+    if model.texture.shape[2:] != cues.shrunk_size(jnp.shape(image)):
         raise ValueError(f"`image` has shape {jnp.shape(image)}, which is not the gallery's")
     if reach < 0:
         raise ValueError(f"`reach` must not be negative, got {reach}")
     return _classify(image, model, shape_weight, texture_weight, reach, robust)
 
 
-def _aligned(image: Array, model: Model, reach: int) -> tuple[Array, Array]:
-    """The probe's shape and texture cells, scaled so that chance evidence has a spread near 1."""
-    _, rows, columns, bands = model.shape.shape
+def _aligned_texture(image: Array, model: Model, reach: int) -> tuple[Array, Array]:
+    """The image and its texture, both at the shift where the texture matches best."""
+    field, penalty = cues.texture_field(image), _TEXTURE_PENALTY * math.sqrt(image.size)
+    shift = evidence.best_shift(field, model.texture, reach, lambda n: penalty * (n > 0), axis=1)
+    return evidence.moved(image, shift, reach), evidence.moved(field, shift, reach, axis=1)
 
-    def shape_cells(field: Array) -> Array:
-        return peculiarities(cues.shape_cells(field), model.mean, model.whitening) * bands**0.5
 
-    def texture_cells(field: Array) -> Array:
-        return cues.texture_cells(field, (rows, columns)) * 2 / model.texture.shape[-1] ** 0.5
+def _standard_scores(field: Array, templates: Array) -> Array:
+    """Each subject's match with a whole texture field, in about the spread that chance gives."""
+    return dot(templates.reshape(len(templates), -1), field.ravel()) / math.sqrt(field[0].size)
 
-    # Texture matches at one shift only, so it pays the same for any; a 3σ toll keeps a probe
-    # that is nearly all hidden from moving to a chance match.
-    spread = math.sqrt(rows * columns)
-    shape = evidence.register(
-        cues.shape_field(image), shape_cells, model.shape, reach, lambda length: length / 2
+
+def _aligned_shape(image: Array, model: Model, reach: int) -> tuple[Array, Array]:
+    """The probe's shape cells, and their residuals, scaled so that chance evidence is near ±1."""
+    rows, columns, bands = model.mean.shape
+
+    def residuals_of(field: Array) -> Array:
+        cells = cues.shape_cells(field)
+        return whitened_residuals(cells, model.mean, model.whitening) * math.sqrt(bands)
+
+    field = cues.shape_field(image)
+    shift = evidence.best_shift(
+        field, model.shape, reach, lambda length: _SHAPE_PENALTY * length, cue_of=residuals_of
     )
-    texture = evidence.register(
-        cues.texture_field(image),
-        texture_cells,
-        model.texture,
-        reach,
-        lambda length: 3 * spread * (length > 0),
-    )
-    return shape * spread, texture
+    field = evidence.moved(field, shift, reach)
+    return cues.shape_cells(field), residuals_of(field) * math.sqrt(rows * columns)
 
 
 @functools.partial(jax.jit, static_argnames=("reach", "robust"))
@@ -101,25 +114,28 @@ def _classify(
     image: Array, model: Model, shape_weight: Array, texture_weight: Array, reach: int, robust: bool
 ) -> Recognition:
     image, _ = promoted(cues.shrink(image), model.mean)
-    shape, texture = _aligned(image, model, reach)
+    cells, residuals = _aligned_shape(image, model, reach)
+    aligned, texture = _aligned_texture(image, model, reach)
+    classes = cues.appearance(aligned)
+    coarse = _standard_scores(cues.texture_field(cues.halved(aligned)), model.coarse)
 
-    def maps(subjects: Array) -> tuple[Array, Array]:
-        """Texture's is a log-likelihood ratio: a faint copy of the template, against noise."""
-        templates = model.texture[subjects]
-        expected = jnp.mean(templates**2, axis=-1) * jnp.sum(texture**2, axis=-1) / 3
-        return (
-            einsum("ijb,sijb->sij", shape, model.shape[subjects]),
-            einsum("ijv,sijv->sij", texture, templates) - expected,
-        )
+    def shape_maps(subjects: Array) -> Array:
+        return einsum("ijb,sijb->sij", residuals, model.shape[subjects])
+
+    def texture_maps(subjects: Array) -> Array:
+        """By chance, a map's sum over its n patches has a spread near √n."""
+        products = jnp.swapaxes(texture[None] * model.texture[subjects], 0, 1)
+        return cues.PATCH * cues.patch_means(channel_sum(products))
 
     def score(subjects: Array) -> Array:
-        of_shape, of_texture = maps(subjects)
         if robust:
-            s, t = evidence.agreement(of_shape), evidence.outside_worst_block(of_texture)
+            agreement = evidence.agreement(shape_maps(subjects))
+            energy = evidence.visible_energy(texture_maps(subjects), classes)
         else:
-            s = evidence.agreement(of_shape.mean(axis=(1, 2), keepdims=True))
-            t = of_texture.sum(axis=(1, 2))
-            t -= t.min()
+            agreement = evidence.agreement(shape_maps(subjects).mean(axis=(1, 2), keepdims=True))
+            energy = jnp.maximum(_standard_scores(texture, model.texture[subjects]), 0) ** 2
+        s = jax.nn.softplus(2 * (agreement - _SHAPE_BY_CHANCE)) / 2  # a hinge that leaves no ties
+        t = energy + jnp.maximum(coarse[subjects], 0) ** 2
         return sqrt(shape_weight * s**2 + texture_weight * t)
 
     count = len(model.enrolled)
@@ -129,12 +145,12 @@ def _classify(
     valid = jnp.isfinite(image).all() & texture.any()
     scores = jnp.where(valid, jnp.where(model.enrolled, scores, -jnp.inf), jnp.nan)
     ranking = jnp.argsort(-scores)
-    best = ranking[0]
-    support = smooth(jnp.add(*maps(best[None]))[0], 1.5)
+    best = ranking[:1]
+    suspects = occlusion.unmatched(shape_maps(best)[0], texture_maps(best)[0], classes)
     return Recognition(
         label=label_of(-scores),
         ranking=ranking,
         scores=scores,
         confidence=lead(jnp.where(model.enrolled, -jnp.log1p(jnp.maximum(scores, 0)), jnp.inf)),
-        occlusion=jax.nn.sigmoid(6 * (0.45 - support)),
+        occlusion=jnp.minimum(suspects, occlusion.unlike_a_face(aligned, cells, model, suspects)),
     )

@@ -1,4 +1,4 @@
-"""From external faces and a gallery to two templates a subject."""
+"""From external faces and a gallery to three templates a subject."""
 
 import functools
 from typing import NamedTuple
@@ -14,6 +14,14 @@ from radl_jax.features.contrast import equalise
 from radl_jax.unified import cues
 
 _ENOUGH = 30  # subjects, from which on a gallery gives its own mean face
+_TINY = 1e-6  # keeps a cell that equals the mean face's finite
+_QUIET = 1e-3  # a cell's squared distance from the mean face that counts as none
+
+# A gallery's faint differences seldom keep their sign in a probe, so they count for less. These
+# are `fine_texture`'s `faint` at the full and at half the size.
+_FAINT, _COARSE_FAINT = 0.1, 0.2
+_COARSE_RIDGE = 1 / 3  # of `ridge`: faces are more alike at half the size, and need more parting
+_EVEN = 2.0  # σ, in pixels, over which a texture template's strength is evened out
 
 
 class Variation(NamedTuple):
@@ -36,8 +44,11 @@ class Model(NamedTuple):
         mean: The mean shape cue `(rows, columns, bands)`.
         whitening: The matrix that decorrelates the bands.
         shape: Each subject's shape template `(subjects, rows, columns, bands)`, at unit length.
-        texture: Each subject's texture template `(subjects, rows, columns, values)`.
+        texture: Each subject's texture template `(subjects, 2, height, width)`.
         enrolled: Which subjects have an image.
+        coarse: The same as `texture`, for the images at half their size.
+        spread: The gallery's mean `log_distance` in each cell.
+        brightness: The gallery's mean `log_brightness` in each patch.
     """
 
     mean: Array
@@ -45,16 +56,32 @@ class Model(NamedTuple):
     shape: Array
     texture: Array
     enrolled: Array
+    coarse: Array
+    spread: Array
+    brightness: Array
 
 
-def peculiarities(cells: Array, mean: Array, whitening: Array) -> Array:
-    """The direction in which each cell departs from the mean face; zero in a flat cell.
+def whitened_residuals(cells: Array, mean: Array, whitening: Array) -> Array:
+    """(cells − mean) @ whitening, each cell at unit length; zero in a flat cell.
 
-    At unit length a cell under sunglasses can do no more harm than a clean one does good.
+    At unit length a cell under sunglasses can do no more harm than a clean one does good. `cells`
+    is `(..., rows, columns, bands)`, and so is the result.
+
+    >>> whitened_residuals(jnp.ones(2), jnp.array([1.0, 3.0]), jnp.eye(2)).round(3).tolist()
+    [0.0, -1.0]
     """
     contrast = jnp.mean(cells**2, axis=-1, keepdims=True)
-    departure = dot(cells - mean, whitening)
-    return departure * contrast / jnp.sqrt(jnp.sum(departure**2, axis=-1, keepdims=True) + 1e-6)
+    residual = dot(cells - mean, whitening)
+    return residual * contrast / jnp.sqrt(jnp.sum(residual**2, axis=-1, keepdims=True) + _TINY)
+
+
+def log_distance(cells: Array, mean: Array, whitening: Array) -> Array:
+    """log ‖(cells − mean) @ whitening‖² for each cell, `(..., rows, columns)`.
+
+    >>> round(float(log_distance(jnp.array([0.6, 0.8]), jnp.zeros(2), jnp.eye(2))), 2)
+    0.0
+    """
+    return jnp.log(jnp.sum(dot(cells - mean, whitening) ** 2, axis=-1) + _QUIET)
 
 
 def ridge_templates(atoms: Array, shares: Array, ridge: ArrayLike) -> Array:
@@ -62,6 +89,9 @@ def ridge_templates(atoms: Array, shares: Array, ridge: ArrayLike) -> Array:
 
     The code is linear in y, so it is solved once for all probes, and its parts can be read off
     cell by cell. `shares` covers the first atoms; the others only absorb what they can.
+
+    >>> ridge_templates(jnp.eye(2), jnp.eye(1), 3.0).tolist()
+    [[0.25, 0.0]]
     """
     count, features = atoms.shape
     shares = jnp.pad(shares, ((0, 0), (0, count - shares.shape[1])))
@@ -86,6 +116,10 @@ def learn(images: ArrayLike, labels: ArrayLike, *, atoms: int = 96) -> Variation
         images: Faces `(faces, height, width)` of people who are not enrolled, several of each.
         labels: Their subjects, as integers.
         atoms: The most components to keep.
+
+    >>> faces = jax.random.uniform(jax.random.key(0), (6, 8, 7))
+    >>> learn(faces, jnp.arange(6) // 3, atoms=2).atoms.shape
+    (2, 18, 8, 7)
     """
     check_shape("images", images, faces=None, height=None, width=None)
     if atoms < 1:
@@ -95,10 +129,10 @@ def learn(images: ArrayLike, labels: ArrayLike, *, atoms: int = 96) -> Variation
 
 @functools.partial(jax.jit, static_argnames="atoms")
 def _learn(images: Array, labels: Array, atoms: int) -> Variation:
-    cells = cues.shapes_of(images)
+    cells = cues.shapes_of(jax.lax.map(cues.shrink, images))
     mean = cells.mean(axis=0)
-    # In the units of `peculiarities`: a typical cell has length 1.
-    scaled = _flat(divide(cells, sqrt(jnp.sum(cells.var(axis=0), axis=-1, keepdims=True) + 1e-3)))
+    # In the units of `whitened_residuals`: a typical cell has length 1.
+    scaled = _flat(cells / sqrt(jnp.sum(cells.var(axis=0), axis=-1, keepdims=True) + _QUIET))
     changes = scaled - subject_means(scaled, labels, labels)
     mixtures = jnp.linalg.eigh(dot(changes, changes.T))[1][:, ::-1][:, :atoms]
     return Variation(jnp.moveaxis(dot(mixtures.T, changes).reshape(-1, *mean.shape), -1, 1), mean)
@@ -122,11 +156,15 @@ def enrol(
         num_classes: The number of subjects.
         ridge: The penalty on the code, for atoms of unit length. A large one gives plain matching.
         damping: What whitening adds to each variance, as a share of their mean.
+
+    >>> faces = jax.random.uniform(jax.random.key(0), (3, 8, 7))
+    >>> enrol(faces, jnp.arange(3), num_classes=4).enrolled.tolist()
+    [True, True, True, False]
     """
     check_shape("images", images, faces=None, height=None, width=None)
     count, *size = jnp.shape(images)
     labels = checked_labels("labels", labels, count, num_classes)
-    if variation is not None and variation.mean.shape[:2] != cues.layout(tuple(size))[0]:
+    if variation is not None and variation.mean.shape[:2] != cues.cell_grid(tuple(size)):
         raise ValueError(f"`variation` was learned from faces of another size than {tuple(size)}")
     return _enrol(images, labels, variation, ridge, damping, num_classes)
 
@@ -140,7 +178,8 @@ def _enrol(
     damping: Array,
     num_classes: int,
 ) -> Model:
-    cells, variation = promoted(cues.shapes_of(images), variation)
+    images, variation = promoted(jax.lax.map(cues.shrink, images), variation)
+    cells = cues.shapes_of(images)
     shares = membership(labels, num_classes, cells.dtype)
     enrolled = shares.any(axis=1)
     _, rows, columns, _ = cells.shape
@@ -151,27 +190,36 @@ def _enrol(
     total = jnp.maximum(enrolled.sum(), _ENOUGH) + 1
     mean = (einsum("sn,nijb->ijb", shares, cells) + (total - enrolled.sum()) * prior) / total
     whitening = _whitening(cells - mean, damping)
-    atoms = _flat(peculiarities(cells, mean, whitening))
+    atoms = _flat(whitened_residuals(cells, mean, whitening))
     if variation is not None:
         auxiliary = einsum("abij,bc->aijc", variation.atoms, whitening)
         auxiliary *= divide(jnp.linalg.norm(variation.atoms), jnp.linalg.norm(auxiliary))
         atoms = jnp.concatenate([atoms, _flat(auxiliary)])
     shape = unit(ridge_templates(atoms, shares, ridge * rows * columns))
 
-    fields = jax.lax.map(lambda x: cues.texture_field(cues.shrink(x)), images, batch_size=16)
-    means = dot(shares, _flat(fields))
-    # One more face joins this mean too, or nothing would be left of a lone subject.
-    means = jnp.where(enrolled[:, None], means - means.sum(axis=0) / (enrolled.sum() + 1), 0)
-    texture = unit(ridge_templates(unit(means), jnp.eye(num_classes, dtype=means.dtype), ridge))
-
-    def evened(template: Array) -> Array:
-        field = jnp.moveaxis(template.reshape(fields.shape[1:]), -1, 0)
-        field = jnp.moveaxis(equalise(field, 2.0, 0.03 / field[0].size), 0, -1)
-        return cues.texture_cells(field, (rows, columns))
-
+    halves = jax.vmap(cues.halved)(images)
     return Model(
-        mean, whitening, shape.reshape(-1, *mean.shape), jax.vmap(evened)(texture), enrolled
+        mean=mean,
+        whitening=whitening,
+        shape=shape.reshape(-1, *mean.shape),
+        texture=_texture_templates(images, shares, ridge, _FAINT),
+        enrolled=enrolled,
+        coarse=_texture_templates(halves, shares, ridge * _COARSE_RIDGE, _COARSE_FAINT),
+        spread=log_distance(cells, mean, whitening).mean(axis=0),
+        brightness=jax.vmap(cues.log_brightness)(images).mean(axis=0),
     )
+
+
+def _texture_templates(images: Array, shares: Array, ridge: Array, faint: float) -> Array:
+    """The ridge templates of the subjects' mean textures, less the mean of all."""
+    fields = jax.lax.map(functools.partial(cues.texture_field, faint=faint), images)
+    means, enrolled = dot(shares, _flat(fields)), shares.any(axis=1, keepdims=True)
+    # One more face joins this mean too, or nothing would be left of a lone subject.
+    means = jnp.where(enrolled, means - means.sum(axis=0, keepdims=True) / (enrolled.sum() + 1), 0)
+    templates = unit(ridge_templates(unit(means), jnp.eye(len(means), dtype=means.dtype), ridge))
+    mean_square = 1 / images[0].size
+    evened = functools.partial(equalise, width=_EVEN, floor=mean_square)
+    return jax.vmap(evened)(templates.reshape(-1, *fields.shape[1:]))
 
 
 def _whitening(departures: Array, damping: Array) -> Array:

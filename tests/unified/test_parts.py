@@ -1,6 +1,6 @@
 """Each step of `unified` against an independent computation."""
 
-import itertools
+import functools
 
 import jax
 import jax.numpy as jnp
@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from radl_jax.features.contrast import fine_texture, gabor_profiles, smooth
+from radl_jax.features.contrast import fine_texture, gabor_profiles, smooth, weighted_mean
 from radl_jax.unified import cues, evidence
 from radl_jax.unified.enrolment import ridge_templates
 
@@ -41,11 +41,20 @@ def test_features_ignore_gain_and_offset_and_vanish_on_a_flat_image(feature):
     assert not np.any(feature(np.full(SIZE, 0.7, np.float32)))
 
 
-@pytest.mark.parametrize("feature", [profiles, texture])
+@pytest.mark.parametrize("feature", [profiles, functools.partial(texture, faint=1e-6)])
 def test_features_are_the_same_inside_a_shadow(feature):
     image = noise(*SIZE)
     shaded = image * np.where(np.arange(SIZE[0]) < 30, 0.1, 1).astype(np.float32)[:, None]
     np.testing.assert_allclose(feature(shaded)[:5], feature(image)[:5], atol=0.05)
+
+
+def test_differences_fade_from_the_texture_only_when_they_are_faint():
+    def strength(gain):
+        image = noise(*SIZE) * np.where(np.arange(SIZE[0]) < 30, gain, 1).astype("f")[:, None]
+        return float(np.mean(texture(image)[:5] * texture(noise(*SIZE))[:5]))
+
+    assert strength(0.1) == pytest.approx(strength(1), rel=0.01)
+    assert strength(1e-5) < strength(1) / 10
 
 
 @pytest.mark.parametrize(("scale", "orientation"), [(0, 0), (1, 2), (2, 5)])
@@ -61,16 +70,35 @@ def test_a_grating_peaks_in_its_own_band(scale, orientation):
 @given(st.integers(1, 5000), st.integers(1, 5000))
 def test_any_size_gets_a_bounded_grid_that_covers_it(height, width):
     size = cues.shrunk_size((height, width))
-    grid, side = cues.layout((height, width))
+    rows, columns = cues.cell_grid((height, width))
     assert cues.shrunk_size(size) == size
-    assert 1 <= side <= 4
-    assert grid[0] * grid[1] <= 900
-    assert all(0 <= side * cells - pixels < side for cells, pixels in zip(grid, size, strict=True))
+    assert rows * columns <= 900
+    assert any((rows, columns) == tuple(np.ceil(np.divide(size, side))) for side in (1, 2, 3, 4))
 
 
-def test_a_texture_cell_holds_its_own_pixels():
-    field = noise(6, 9, 2)
-    np.testing.assert_array_equal(cues.texture_cells(field, (2, 3))[1, 2], field[3:, 6:].ravel())
+def test_a_patch_holds_its_own_pixels():
+    maps = noise(2, 5, 6)
+    padded = np.concatenate([maps, maps[:, -1:]], axis=1)
+    expected = padded.reshape(2, 3, 2, 3, 2).mean(axis=(2, 4))
+    np.testing.assert_allclose(cues.patch_means(maps), expected, atol=1e-6)
+
+
+def test_a_weighted_mean_ignores_what_has_no_weight():
+    ramp, weights = np.indices((30, 25), np.float32).sum(axis=0), np.ones((30, 25), np.float32)
+    weights[::2] = 0
+    found = jax.jit(weighted_mean, static_argnums=2)(np.where(weights, ramp, 1e3), weights, 2.0)
+    np.testing.assert_allclose(found[8:-8, 8:-8], ramp[8:-8, 8:-8], atol=0.02)
+
+
+def test_classes_part_two_surfaces_by_brightness_or_by_roughness():
+    image = 0.01 * noise(24, 48)
+    image[:, 16:32] += 1
+    image[:, 32:] *= 20
+    classes = np.asarray(jax.jit(cues.appearance)(image))
+    dark, bright, rough = (classes[:, :, x : x + 4].mean(axis=(1, 2)) for x in (1, 10, 19))
+    np.testing.assert_allclose(classes.sum(axis=0), 1, atol=1e-5)
+    assert np.minimum(dark, bright).sum() == 0
+    assert np.minimum(dark, rough).sum() < 0.1
 
 
 @pytest.mark.parametrize("shape", [(6, 20), (20, 6)])
@@ -83,13 +111,20 @@ def test_templates_read_off_the_ridge_code(shape):
     np.testing.assert_allclose(found, shares @ code[:3], atol=1e-5)
 
 
-@pytest.mark.parametrize("shape", [(6, 5), (1, 4), (3, 1)])
-def test_the_worst_block_is_that_of_an_exhaustive_search(shape):
-    maps = noise(9, *shape) + np.linspace(-3, 3, 9, dtype=np.float32)[:, None, None]
-    spans = [list(itertools.combinations_with_replacement(range(n + 1), 2)) for n in shape]
-    blocks = [maps[:, a:b, c:d].sum(axis=(1, 2)) for (a, b), (c, d) in itertools.product(*spans)]
-    expected = maps.sum(axis=(1, 2)) - np.min(blocks, axis=0)
-    np.testing.assert_allclose(jax.jit(evidence.outside_worst_block)(maps), expected, atol=1e-4)
+def test_visible_energy_is_its_formula():
+    maps, labels = noise(3, 12, 10) + 0.2, np.arange(120).reshape(12, 10) % 7
+
+    def blur(x):
+        return ndimage.gaussian_filter(x, 2, mode="constant", truncate=5)
+
+    def energy(e):
+        means = np.bincount(labels.ravel(), e.ravel()) / (np.bincount(labels.ravel()) + 3)
+        regions = blur((means.clip(0)[labels] + 0.06) * e) / blur(np.ones_like(e))
+        return 120 * np.sqrt(np.mean(regions[1::2, 1::2].clip(0) ** 2))
+
+    classes = np.float32(labels == np.arange(7)[:, None, None])
+    found = jax.jit(evidence.visible_energy)(maps, classes)
+    np.testing.assert_allclose(found, [energy(e) for e in maps], rtol=1e-4)
 
 
 def test_agreement_prefers_a_part_that_matches_to_a_faint_likeness_all_over():
@@ -100,9 +135,10 @@ def test_agreement_prefers_a_part_that_matches_to_a_faint_likeness_all_over():
     assert np.argmax(evidence.agreement(np.stack([faint, part]))) == 1
 
 
-@pytest.mark.parametrize(("toll", "undone"), [(0.0, True), (1e4, False)])
-def test_register_undoes_a_shift_that_is_worth_its_toll(toll, undone):
+@pytest.mark.parametrize(("penalty", "undone"), [(0.0, True), (1e4, False)])
+def test_a_shift_that_is_worth_its_penalty_is_undone(penalty, undone):
     templates = noise(3, 12, 10, 2)
     probe = jnp.roll(templates[1], (2, -1), axis=(0, 1))
-    found = evidence.register(probe, lambda field: field, templates, 2, lambda n: toll * n)
+    shift = evidence.best_shift(probe, templates, 2, lambda length: penalty * length)
+    found = evidence.moved(probe, shift, 2)
     np.testing.assert_array_equal(found[:-2, 1:], (templates[1] if undone else probe)[:-2, 1:])

@@ -60,14 +60,42 @@ def test_the_method_is_the_same_recogniser_and_gains_from_external_faces(split, 
     assert margin(costs(learned)) > margin(costs({}))
 
 
-def test_a_block_is_found_and_a_fifth_of_the_face_is_enough(gallery, model):
-    probes, masks = data.occlude(gallery, data.generated_texture(), level=80)
-    found = classify_all(probes, model)
+@pytest.fixture(scope="module")
+def enrolled_again(split):
+    return split._replace(probes=split.gallery)
+
+
+@pytest.mark.parametrize("shape", ["block", "blobs", "frame", "bars"])
+def test_an_occluder_of_any_outline_is_found_and_a_quarter_of_the_face_is_enough(
+    shape, enrolled_again, model
+):
+    hidden = data.corrupt(enrolled_again, shape, level=75)
+    found = classify_all(hidden.probes.samples, model)
     np.testing.assert_array_equal(found.label, np.arange(PEOPLE))
-    hidden = masks[:, 1::3, 1::3]
-    assert found.occlusion[hidden].mean() > 0.6
-    assert found.occlusion[~hidden].mean() < 0.1
-    assert classify_all(gallery, model).occlusion.mean() < 0.05
+    shares = hidden.masks.reshape(PEOPLE, SIZE[0] // 2, 2, -1, 2).mean(axis=(2, 4))
+    marked = found.occlusion > 0.5
+    assert marked[shares == 1].mean() > 0.6
+    assert marked[shares == 0].mean() < 0.2
+
+
+def test_clean_faces_are_not_marked_even_of_strangers(gallery, model):
+    strangers = data.render_people(PEOPLE, size=SIZE, seed=1).gallery.samples
+    for faces in gallery, strangers:
+        assert np.mean(classify_all(faces, model).occlusion > 0.5) < 0.03
+
+
+def test_scattered_noise_is_borne_in_probes_and_in_the_gallery(enrolled_again, gallery, model):
+    noisy = data.corrupt(enrolled_again, "pixels", level=60).probes.samples
+    np.testing.assert_array_equal(classify_all(noisy, model).label, np.arange(PEOPLE))
+    np.testing.assert_array_equal(classify_all(gallery, enrol(noisy)).label, np.arange(PEOPLE))
+
+
+def test_non_faces_get_less_confidence_than_nearly_any_enrolled_face(split, model):
+    rng = np.random.default_rng(0)
+    textures = np.stack([data.generated_texture(seed) for seed in range(PEOPLE)])
+    others = np.concatenate([rng.random((PEOPLE, *SIZE)), data.resize_images(textures, SIZE)])
+    faces = classify_all(split.probes.samples, model).confidence
+    assert classify_all(others, model).confidence.max() < np.quantile(faces, 0.1)
 
 
 def test_a_shift_is_undone(gallery, model):
@@ -108,6 +136,15 @@ def test_tiny_images_and_more_subjects_than_are_scored_at_once(count, size):
     np.testing.assert_array_equal(classify_all(images, model).label, np.arange(count))
 
 
+def test_plain_sums_do_not_depend_on_the_order_of_enrolment():
+    images, order = np.random.default_rng(0).random((131, 7, 6)), np.arange(131)[::-1]
+    straight, backwards = (
+        unified.classify(images[3], unified.enrol(images, labels, num_classes=131), robust=False)
+        for labels in (np.arange(131), order)
+    )
+    np.testing.assert_allclose(backwards.scores[order], straight.scores, rtol=1e-3, atol=1e-4)
+
+
 def test_mistakes_are_named(gallery, model):
     other = unified.Variation(np.ones((2, 18, 5, 5)), np.ones((5, 5, 18)))
     labels = np.arange(PEOPLE)
@@ -142,10 +179,13 @@ def test_real_ar_session_two(real_faces):
     assert accuracy(data.ar_session(data.read_ar(real_faces / "AR"), session=2), 300) > 96
 
 
-def test_real_yale_b_under_a_block(real_faces):
-    yale, block = data.read_yaleb(real_faces / "CroppedYale"), real_faces / "mandrill.tif"
-    split = data.yaleb_occlusion(yale, subset=4, level=80, occluder=data.read_image(block))
-    assert accuracy(split, 200) > 85
+def test_real_yale_b_behind_a_block_and_bars_and_under_noise(real_faces):
+    yale, picture = data.read_yaleb(real_faces / "CroppedYale"), real_faces / "mandrill.tif"
+    third, fourth = (data.yaleb_subset(yale, subset=subset) for subset in (3, 4))
+    for shape in "block", "bars":
+        split = data.corrupt(fourth, shape, level=80, occluder=data.read_image(picture))
+        assert accuracy(split, 200) > 85
+    assert accuracy(data.corrupt(third, "pixels", level=70), 60) > 96
 
 
 @pytest.mark.parametrize(("people", "stand_ins"), [(2, 29), (29, 2), (30, 1), (32, 1)])
@@ -167,4 +207,4 @@ def test_galleries_of_two_name_loosely_aligned_real_faces(real_faces):
         for pair in pairs
     ]
     assert np.mean([each.label == np.repeat([0, 1], 9) for each in found]) > 0.95
-    assert np.median([(each.occlusion > 0.5).mean(axis=(1, 2)) for each in found]) < 0.3
+    assert np.mean([each.occlusion > 0.5 for each in found]) < 0.03

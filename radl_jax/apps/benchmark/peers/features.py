@@ -48,7 +48,7 @@ def resize(maps: ndarray, size: Size | None) -> ndarray:
     return rows @ maps @ columns.T
 
 
-def _smooth(maps: ndarray, width: float) -> ndarray:
+def smooth(maps: ndarray, width: float) -> ndarray:
     return bells(maps.shape[-2], width) @ maps @ bells(maps.shape[-1], width).T
 
 
@@ -126,25 +126,39 @@ def gabor_sqrt(image: ndarray, size: Size | None = None) -> ndarray:
     return np.sqrt(gabor(image, size))
 
 
-def _standardise(image: ndarray) -> ndarray:
+def standardise(image: ndarray) -> ndarray:
     image = image - image.mean()
     return image / np.sqrt(np.mean(image * image))
 
 
 def gabor_profiles(image: ndarray) -> ndarray:
-    image, (height, width) = _standardise(image), image.shape
+    image, (height, width) = standardise(image), image.shape
     smaller = (resize(image, (int(height / f), int(width / f))) for f in (1, 2**0.5, 2))
     scales = [resize(gabor_magnitudes(x, 1, 6), (height // 2, width // 2)) for x in smaller]
-    bands = _smooth(np.concatenate(scales), 0.7)
+    bands = smooth(np.concatenate(scales), 0.7)
     return np.moveaxis(np.sqrt(bands / (bands.mean(axis=0) + 1e-3)), 0, -1)
 
 
-def fine_texture(image: ndarray) -> ndarray:
-    image, field = _standardise(image), np.zeros((2, *image.shape), image.dtype)
+def differences(image: ndarray) -> ndarray:
+    field = np.zeros((2, *image.shape), image.dtype)
     field[0, :, :-1], field[1, :-1] = image[:, 1:] - image[:, :-1], image[1:] - image[:-1]
-    field /= np.sqrt(field[0] ** 2 + field[1] ** 2 + 1e-6)
-    field -= _smooth(field, 1.5)
-    field /= np.sqrt(_smooth(field[0] ** 2 + field[1] ** 2, 1.5) + 0.01)
+    return field
+
+
+def fine_texture(image: ndarray) -> ndarray:
+    image = standardise(image)
+    padded = np.pad(image, 1, "edge")
+    slopes = (
+        differences(image),
+        padded[1:, 1:] - padded[:-1, :-1],
+        padded[:-1, 1:] - padded[1:, :-1],
+    )
+    field, falling, rising = (x / np.sqrt(x * x + 0.005**2) for x in slopes)
+    across, down = (falling + rising) * (0.7 / 4), (falling - rising) * (0.7 / 4)
+    field[0] += across[:-1, 1:] + across[1:, 1:]
+    field[1] += down[1:, :-1] + down[1:, 1:]
+    field -= smooth(field, 1.5)
+    field /= np.sqrt(smooth(field[0] ** 2 + field[1] ** 2, 1.0) + 0.01)
     return np.moveaxis(field, 0, -1)
 
 

@@ -1,11 +1,22 @@
-"""`unified` in NumPy, with all shifts of a probe in one matrix product."""
+"""`unified` in NumPy, with all shifts of a probe in one matrix product.
+
+It leaves out the removal of scattered noise, which none of the benchmark's probes has.
+"""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy import ndarray
 
-from radl_jax.apps.benchmark.peers.features import bells, fine_texture, gabor_profiles, resize
+from radl_jax.apps.benchmark.peers.features import (
+    bells,
+    differences,
+    fine_texture,
+    gabor_profiles,
+    resize,
+    smooth,
+    standardise,
+)
 from radl_jax.unified.cues import shrunk_size
 
 _REACH = 2
@@ -13,19 +24,29 @@ _SHIFTS = np.hypot(*np.indices((2 * _REACH + 1,) * 2) - _REACH).ravel()
 
 
 class Model(NamedTuple):
-    """Our model with the subjects last, the mean face whitened, and the textures' energies."""
+    """Our model with the subjects last, the mean face whitened, and the texture in patches."""
 
     mean: ndarray
     whitening: ndarray
     shape: ndarray
     texture: ndarray
-    energies: ndarray
+    coarse: ndarray
+
+
+def _patches(field: ndarray) -> ndarray:
+    """`(..., height, width, channels)` as `(..., rows, columns, 4 * channels)`."""
+    *many, height, width, channels = field.shape
+    if height % 2 or width % 2:
+        odd = [(0, 0)] * len(many) + [(0, height % 2), (0, width % 2), (0, 0)]
+        return _patches(np.pad(field, odd, "edge"))
+    blocks = field.reshape(*many, height // 2, 2, width // 2, 2 * channels).swapaxes(-2, -3)
+    return blocks.reshape(*many, height // 2, width // 2, -1)
 
 
 def prepare(model: Any) -> Model:
-    shape, texture = (np.moveaxis(x, 0, -1).copy() for x in (model.shape, model.texture))
-    energies = np.mean(texture**2, axis=2) / 3
-    return Model(model.mean @ model.whitening, model.whitening, shape, texture, energies)
+    patches, coarse = _patches(np.moveaxis(model.texture, 1, -1)), np.moveaxis(model.coarse, 1, -1)
+    templates = (np.moveaxis(x, 0, -1).copy() for x in (model.shape, patches, coarse))
+    return Model(model.mean @ model.whitening, model.whitening, *templates)
 
 
 def _shifted(field: ndarray) -> ndarray:
@@ -34,11 +55,10 @@ def _shifted(field: ndarray) -> ndarray:
     return np.lib.stride_tricks.sliding_window_view(padded, field.shape)[:, :, 0]
 
 
-def _best(candidates: ndarray, templates: ndarray, tolls: ndarray) -> ndarray:
-    """The cells at the shift that matches some template best."""
-    candidates = candidates.reshape(len(tolls), -1)
-    matches = candidates @ templates.reshape(-1, templates.shape[-1])
-    return candidates[np.argmax(matches.max(axis=1) - tolls)].reshape(templates.shape[:-1])
+def _best(candidates: ndarray, templates: ndarray, penalties: ndarray) -> tuple[int, ...]:
+    """The index of the shift that matches some template best."""
+    matches = candidates.reshape(len(penalties), -1) @ templates.reshape(-1, templates.shape[-1])
+    return divmod(int(np.argmax(matches.max(axis=1) - penalties)), 2 * _REACH + 1)
 
 
 def _shape_evidence(image: ndarray, model: Model) -> ndarray:
@@ -47,47 +67,50 @@ def _shape_evidence(image: ndarray, model: Model) -> ndarray:
     cells = _shifted(field @ model.whitening)[:, :, ::2, ::2] - model.mean
     contrast = _shifted(np.einsum("ijb,ijb->ij", field, field)[..., None])[:, :, ::2, ::2, 0]
     cells *= (contrast / np.sqrt(bands * (np.einsum("...b,...b", cells, cells) + 1e-6)))[..., None]
-    cells = _best(cells, model.shape, _SHIFTS / 2) * (rows * columns) ** 0.5
+    cells = cells[_best(cells, model.shape, _SHIFTS / 2)] * (rows * columns) ** 0.5
     return (cells[:, :, None] @ model.shape)[:, :, 0]
 
 
-def _texture_evidence(image: ndarray, model: Model) -> ndarray:
-    rows, columns, values, _ = model.texture.shape
-    side = round((values / 2) ** 0.5)
-    field = np.zeros((rows * side, columns * side, 2), image.dtype)
-    field[: image.shape[0], : image.shape[1]] = fine_texture(image) * (2 / values**0.5)
-    cells = (
-        _shifted(field).reshape(2 * _REACH + 1, -1, rows, side, columns, 2 * side).swapaxes(3, 4)
-    )
-    cells = _best(cells, model.texture, 3 * (rows * columns) ** 0.5 * (_SHIFTS > 0))
-    expected = model.energies * np.vecdot(cells, cells)[..., None]
-    return (cells[:, :, None] @ model.texture)[:, :, 0] - expected
-
-
-def _agreement(evidence: ndarray) -> ndarray:
+def _regions(evidence: ndarray) -> ndarray:
     down, across = (bells(length, 2.0, 2) for length in evidence.shape[:2])
-    z = across @ np.tensordot(down, evidence, 1) / 0.375
-    return np.mean(np.maximum(1 + z, 0) ** 2, axis=(0, 1))
+    return across @ np.tensordot(down, evidence, 1)
 
 
-def _outside_worst_block(evidence: ndarray) -> ndarray:
-    """Kadane's recurrence along the columns, for every run of rows at once."""
-    tops, bottoms = np.triu_indices(len(evidence))
-    rows = np.arange(len(evidence))
-    runs = ((tops[:, None] <= rows) & (rows <= bottoms[:, None])).astype(evidence.dtype)
-    ending_here, worst = np.zeros((2, len(runs), evidence.shape[2]), evidence.dtype)
-    for column in evidence.swapaxes(0, 1):
-        ending_here += runs @ column
-        np.minimum(worst, ending_here, out=worst)
-        np.minimum(ending_here, 0, out=ending_here)
-    return evidence.sum(axis=(0, 1)) - worst.min(axis=0)
+def _bins(values: ndarray, count: int, margin: float = 0, power: float = 1) -> ndarray:
+    values = ((values - values.min()) / np.ptp(values)).reshape(-1, 1) ** power
+    places = np.clip((values - margin) / (1 - 2 * margin), 0, 1) * (count - 1)
+    return np.maximum(1 - np.abs(places - np.arange(count, dtype=values.dtype)), 0)
+
+
+def _visible_energy(image: ndarray, patches: ndarray, templates: ndarray) -> ndarray:
+    image = standardise(image)
+    looks = np.stack([image, np.log(np.hypot(*differences(image)) + 0.02)])
+    grey, roughness = _patches(looks[..., None]).mean(axis=-1)
+    by_grey = _bins(grey, 8, power=0.5)
+    by_roughness = _bins(smooth(roughness, 1.0), 3, margin=0.15)
+    classes = (by_grey[:, :, None] * by_roughness[:, None]).reshape(grey.size, -1)
+    evidence = (patches[:, :, None] @ templates).reshape(grey.size, -1) / 2
+    means = classes.T @ evidence / (classes.sum(axis=0)[:, None] + 3)
+    evidence *= classes @ (np.maximum(means, 0) + 0.06)
+    regions = np.maximum(_regions(evidence.reshape(*grey.shape, -1)), 0)
+    return grey.size * np.sqrt(np.mean(regions**2, axis=(0, 1)))
+
+
+def _texture_energy(image: ndarray, model: Model) -> ndarray:
+    patches = _patches(_shifted(np.ascontiguousarray(fine_texture(image))))
+    best = _best(patches, model.texture, 3 * image.size**0.5 * (_SHIFTS > 0))
+    image = _shifted(image[..., None])[best][..., 0]
+    half = resize(image, (len(image) // 2, image.shape[1] // 2))
+    coarse = np.tensordot(fine_texture(half), model.coarse, 3).clip(0) ** 2 / half.size
+    return _visible_energy(image, patches[best], model.texture) + coarse
 
 
 def scores(image: ndarray, model: Model) -> ndarray:
     """Each subject's score."""
     image = resize(image, shrunk_size(image.shape))
-    shape = _agreement(_shape_evidence(image, model))
-    return np.sqrt(shape**2 + 0.4 * _outside_worst_block(_texture_evidence(image, model)).clip(0))
+    z = _regions(_shape_evidence(image, model)) / 0.375
+    shape = np.logaddexp(0, 2 * (np.mean(np.maximum(1 + z, 0) ** 2, axis=(0, 1)) - 2)) / 2
+    return np.sqrt(shape**2 + 0.18 * _texture_energy(image, model))
 
 
 def classify(images: ndarray, model: Model) -> list[int]:
