@@ -148,11 +148,13 @@ def test_published_figures_need_the_papers_protocol():
     assert published.table_ii(row | {"external": "Multi-PIE", "session": 1}) == 94.0
     for change in ({"shift": 4}, {"session": "both"}, {"external": "Extended Yale B"}):
         assert published.table_ii(row | change) is None
-    for change in ({"features": "pixel"}, {"atoms": 13}, {"num_classes": 40}):
+    for change in ({"features": "gabor_sqrt"}, {"atoms": 13}, {"num_classes": 40}):
         assert published.table_ii(row | {"settings": settings | change}) is None
     peal = {"external": "expression", "settings": settings | {"atoms": 6, "num_classes": 374}}
     assert published.table_iii(row | peal) == 93.63
     assert published.table_iv(row | {"external": "ar14"}) == 91.73
+    rooted = {"external": "ar14", "settings": settings | {"features": "gabor_sqrt"}}
+    assert published.table_iv(row | rooted) is None
 
 
 def test_a_flag_that_a_method_ignores_is_noted(ar, tmp_path):

@@ -212,7 +212,11 @@ def test_an_interrupted_overwrite_leaves_the_earlier_results_whole(run, tmp_path
 
 
 def test_real_ar_stands_beside_the_paper(run, real_faces):
-    results = run(data_dir=real_faces / "AR", methods="rsc", sessions=1, max_probes=120)
-    (row,) = results["rows"]
+    both = "gabor,gabor_sqrt"
+    results = run(
+        data_dir=real_faces / "AR", methods="rsc", features=both, sessions=1, max_probes=120
+    )
+    row, rooted = results["rows"]
+    assert rooted["published"] is None
     assert (row["published"], results["synthetic"]) == (92.08, False)
     assert row["accuracy"] > 85

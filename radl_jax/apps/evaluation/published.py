@@ -40,7 +40,7 @@ _TABLE_III = {
 _TABLE_IV = {"ar8": 82.88, "ar14": 91.73, "multi_pie": 94.42}
 _TABLE_IV_RSC = 80.19
 
-_GABOR = "and Gabor features whose scaling it does not state; gabor_sqrt is our own choice."
+_GABOR = "and Gabor features whose scaling it does not state."
 SOURCE_II = f"The paper's figures are RADL's Table II, on a split that it does not name, {_GABOR}"
 SOURCE_III = f"The paper's figures are RADL's Table III, on a split that it does not name, {_GABOR}"
 SOURCE_IV = (
@@ -52,7 +52,7 @@ SOURCE_IV = (
 def _matches(row: Row, *, subjects: int, atoms: int | None) -> bool:
     settings = row["settings"]
     return (
-        settings.get("features") in ("gabor", "gabor_sqrt")
+        settings.get("features") == "gabor"
         and settings["num_classes"] == subjects
         and atoms in (None, settings.get("atoms", atoms))
     )
