@@ -124,6 +124,13 @@ def test_faces_from_another_database_take_the_targets_crop(small_ar, small_yaleb
         data.external_from(small_ar, small_ar)
 
 
+def test_a_tighter_crop_lends_nothing_to_what_it_lacks(small_ar, small_yaleb):
+    external = data.external_from(small_yaleb, small_ar, subjects=2)
+    forehead, face = external.probes.samples[:, :7], external.probes.samples[:, 14:48, 5:35]
+    assert not forehead.any()
+    assert face.any(axis=0).all()
+
+
 def test_a_sample_of_probes_is_even_and_consistent(small_ar):
     whole = data.ar_session(small_ar)
     split = data.sample_probes(whole, 32, 1)

@@ -1,5 +1,6 @@
 """Learning from one database to recognise the faces of another."""
 
+import math
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,8 @@ from radl_jax.data.images import PathLike
 from radl_jax.faces import External
 
 SOURCES = [ar.SOURCE, yaleb.SOURCE, cas_peal.SOURCE, multi_pie.SOURCE]
+
+_FADE = 0.08  # the share of an image's width over which its edge fades: a sharp one is a feature
 
 
 def read_database(path: PathLike, eyes: PathLike | None = None) -> Database:
@@ -43,6 +46,18 @@ def _eyes(database: Database) -> Eyes:
     return _source(database).eyes(database.images.shape[1:])
 
 
+def _recropped(image: np.ndarray, eyes: Eyes, target: Database) -> np.ndarray:
+    """The image in the target's crop. Beyond its own it fades to black, and so do its atoms.
+
+    A repeated edge would make streaks that change with the light, which atoms would then learn.
+    """
+    margin = math.ceil(_FADE * image.shape[1])
+    faded = np.pad(image.astype(np.float32), margin, mode="linear_ramp")
+    x1, y1, x2, y2 = np.add(eyes, 2 * margin)
+    framed = np.pad(faded, margin)  # `warp` smooths the edge before it repeats it
+    return warp(framed, (x1, y1, x2, y2), _eyes(target), target.images.shape[1:])
+
+
 def _unoccluded_shots(database: Database, subset: str | None) -> np.ndarray:
     source = _source(database)
     common.check_choice("subset", subset, (None, *source.subsets))
@@ -60,7 +75,8 @@ def external_from(
     """Unoccluded faces of one database, in the crop and size of another, to learn from.
 
     Y_e is Multi-PIE's 20 lights, 20 of Extended Yale B's as a stand-in for them, CAS-PEAL's
-    expressions, or a subset of AR. D_e is each subject's mean.
+    expressions, or a subset of AR. D_e is each subject's mean. Where the target's crop is wider,
+    an image fades to black.
 
     Args:
         database: The source of the faces.
@@ -83,9 +99,6 @@ def external_from(
         )
     chosen = np.isin(database.subjects, drawn) & np.isin(database.shots, shots)
     external = common.external_of(database, chosen, chosen)
-    size = target.images.shape[1:]
-    images = [
-        warp(image, _eyes(database), _eyes(target), size) for image in database.images[chosen]
-    ]
+    images = [_recropped(image, _eyes(database), target) for image in database.images[chosen]]
     faces = external.probes._replace(samples=np.stack(images))
     return common.averaged(external._replace(gallery=faces, probes=faces))
