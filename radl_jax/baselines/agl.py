@@ -25,6 +25,23 @@ def within_scatter(gallery: Array, external: Array, labels: Array, subjects: int
     """The mean over the gallery of Σ aⱼ² Sⱼ, where a face is the least-squares mix Σ aⱼ mⱼ.
 
     mⱼ and Sⱼ are the mean and the covariance of external subject j. Labels run from 0.
+
+    Args:
+        gallery: `(faces, features)`.
+        external: `(external faces, features)`.
+        labels: Each external face's subject.
+        subjects: The number of external subjects.
+
+    Returns:
+        The scatter `(features, features)`.
+
+    References:
+        Su, Shan, Chen and Gao, "Adaptive generic learning for face recognition from a single sample
+        per person", CVPR 2010.
+
+    Examples:
+        >>> within_scatter(jnp.array([[4.0]]), jnp.array([[1.0], [3.0]]), jnp.zeros(2, int), 1)
+        Array([[4.]], dtype=float32)
     """
     average = membership(labels, subjects, external.dtype)
     means = dot(average, external)
@@ -46,13 +63,28 @@ def learn(
 ) -> Fisher:
     """Fisher's projection of a gallery whose scatter is borrowed. It does not pass through `jit`.
 
+    After PCA, its axes v maximise vᵀS_b v / vᵀS_w v, where S_b is the scatter of the gallery's
+    class means and S_w is `within_scatter`.
+
     Args:
         external: The external faces' features `(faces, features)`.
         external_labels: Their subjects.
-        gallery: The gallery's features.
+        gallery: The gallery's features `(faces, features)`.
         gallery_labels: Their subjects.
         components: The most PCA axes to work in.
         shrinkage: The ridge on the within-class scatter, as a share of its mean eigenvalue.
+
+    Returns:
+        The mean `(features,)` and the projection `(features, enrolled subjects - 1)`.
+
+    References:
+        Su, Shan, Chen and Gao, "Adaptive generic learning for face recognition from a single sample
+        per person", CVPR 2010.
+
+    Examples:
+        >>> faces = jnp.eye(6)
+        >>> learn(faces[:4], jnp.arange(4) // 2, faces[4:], jnp.arange(2)).projection.shape
+        (6, 1)
     """
     check_shape("gallery", gallery, faces=None, features=None)
     check_shape("external", external, faces=None, features=gallery.shape[1])
@@ -94,6 +126,22 @@ def _learn(
 
 
 def project(faces: Array, fisher: Fisher) -> Array:
-    """The unit coordinates of one face or of many. A zero face stays zero."""
+    """unit((unit(face) - mean) @ projection), for one face or many. A zero face stays zero.
+
+    Args:
+        faces: `(..., features)`.
+        fisher: From `learn`.
+
+    Returns:
+        The coordinates `(..., axes)`, of which the nearest by cosine names a probe.
+
+    References:
+        Su, Shan, Chen and Gao, "Adaptive generic learning for face recognition from a single sample
+        per person", CVPR 2010.
+
+    Examples:
+        >>> project(jnp.array([3.0, 4.0]), Fisher(jnp.zeros(2), -jnp.eye(2, 1))).round(2).tolist()
+        [-1.0]
+    """
     coordinates = unit(dot(unit(floating(faces)) - fisher.mean, fisher.projection))
     return jnp.where(faces.any(axis=-1, keepdims=True), coordinates, 0)

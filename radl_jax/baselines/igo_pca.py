@@ -21,8 +21,19 @@ def prepare(gallery: Array, *, components: int | None = None) -> Subspace:
     """The uncentred complex PCA of z = exp(iφ).
 
     Args:
-        gallery: Each face's `features.igo`, which is [Re z, Im z].
+        gallery: Each face's `features.igo`, which is [Re z, Im z]: `(faces, 2 * pixels)`.
         components: How many axes to keep; all by default.
+
+    Returns:
+        The projection `(2 * pixels, 2 * axes)`, and the gallery's coordinates `(faces, 2 * axes)`.
+
+    References:
+        Tzimiropoulos, Zafeiriou and Pantic, "Subspace learning from image gradient orientations",
+        PAMI 2012.
+
+    Examples:
+        >>> prepare(jnp.eye(2, 4), components=1).projection.shape
+        (4, 2)
     """
     check_shape("gallery", gallery, faces=None, features=None)
     check_number("components", components, 1)
@@ -34,6 +45,25 @@ def prepare(gallery: Array, *, components: int | None = None) -> Subspace:
 
 
 def class_distances(y: Array, subspace: Subspace, labels: Array, *, num_classes: int) -> Array:
-    """1 - the real part of the normalised correlation with each class's nearest face."""
+    """min 1 - Re(aᴴb)/‖a‖‖b‖ over each class's coordinates a, for the probe's coordinates b.
+
+    Args:
+        y: The probe's `features.igo`, `(2 * pixels,)`.
+        subspace: From `prepare`.
+        labels: Each gallery face's class, from 0.
+        num_classes: The number of classes.
+
+    Returns:
+        The distances `(num_classes,)`; NaN for a probe without gradients.
+
+    References:
+        Tzimiropoulos, Zafeiriou and Pantic, "Subspace learning from image gradient orientations",
+        PAMI 2012.
+
+    Examples:
+        >>> subspace = Subspace(jnp.eye(2), jnp.eye(2))
+        >>> class_distances(jnp.array([0.0, 1.0]), subspace, jnp.arange(2), num_classes=2).tolist()
+        [1.0, 0.0]
+    """
     check_shape("y", y, features=len(subspace.projection))
     return cosine_distances(dot(y, subspace.projection), subspace.gallery, labels, num_classes)

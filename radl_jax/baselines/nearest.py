@@ -20,10 +20,20 @@ class Gallery(NamedTuple):
 
 
 def prepare(gallery: ArrayLike) -> Gallery:
-    """Centres the gallery `(faces, features)`, so that ‖y‖² - 2y·d + ‖d‖² cancels little.
+    """Centres the gallery, so that ‖y‖² - 2y·d + ‖d‖² cancels little.
 
-    >>> prepare(jnp.array([[1.0], [5.0]])).squares
-    Array([4., 4.], dtype=float32)
+    Args:
+        gallery: `(faces, features)`.
+
+    Returns:
+        Its mean `(features,)`, its centred rows, and their squared lengths `(faces,)`.
+
+    References:
+        Cover and Hart, "Nearest neighbor pattern classification", IEEE Trans. Inf. Theory 1967.
+
+    Examples:
+        >>> prepare(jnp.array([[1.0], [5.0]])).squares
+        Array([4., 4.], dtype=float32)
     """
     check_shape("gallery", gallery, faces=None, features=None)
     mean = floating(gallery).mean(axis=0)
@@ -32,11 +42,24 @@ def prepare(gallery: ArrayLike) -> Gallery:
 
 
 def class_residuals(y: ArrayLike, gallery: Gallery, labels: Array, *, num_classes: int) -> Array:
-    """min ‖y - d‖ over each class's faces d, `(num_classes,)`, for a probe `(features,)`.
+    """min ‖y - d‖ over each class's faces d.
 
-    >>> gallery = prepare(jnp.array([[1.0], [5.0]]))
-    >>> class_residuals(jnp.array([2.0]), gallery, jnp.arange(2), num_classes=2)
-    Array([1., 3.], dtype=float32)
+    Args:
+        y: The probe `(features,)`.
+        gallery: From `prepare`.
+        labels: Each gallery face's class, from 0.
+        num_classes: The number of classes.
+
+    Returns:
+        The distances `(num_classes,)`.
+
+    References:
+        Cover and Hart, "Nearest neighbor pattern classification", IEEE Trans. Inf. Theory 1967.
+
+    Examples:
+        >>> gallery = prepare(jnp.array([[1.0], [5.0]]))
+        >>> class_residuals(jnp.array([2.0]), gallery, jnp.arange(2), num_classes=2)
+        Array([1., 3.], dtype=float32)
     """
     check_shape("y", y, features=len(gallery.mean))
     labels = checked_labels("labels", labels, len(gallery.rows), num_classes)

@@ -31,7 +31,22 @@ def _windows(length: int) -> np.ndarray:
 
 
 def patches(image: Array) -> Array:
-    """The image's 10×10 patches, overlapping by 5, as unit rows."""
+    """The image's 10×10 patches, overlapping by 5, as unit rows.
+
+    Args:
+        image: `(height, width)`.
+
+    Returns:
+        `(positions, pixels)`.
+
+    References:
+        Zhu, Zhang, Hu and Shiu, "Multi-scale patch based collaborative representation for face
+        recognition with margin distribution optimization", ECCV 2012.
+
+    Examples:
+        >>> patches(jnp.ones((15, 10))).shape
+        (2, 100)
+    """
     check_shape("image", image, height=None, width=None)
     rows, columns = map(_windows, image.shape)
     cut = floating(image)[rows[:, None, :, None], columns[:, None]]
@@ -39,7 +54,23 @@ def patches(image: Array) -> Array:
 
 
 def prepare(gallery_images: Array, *, lam: ArrayLike = 1e-3) -> Gallery:
-    """All that depends on the gallery `(faces, height, width)` and the ridge's λ."""
+    """P = Dᵀ(DDᵀ + λI)⁻¹ for the gallery's patches D at each position.
+
+    Args:
+        gallery_images: `(faces, height, width)`.
+        lam: The ridge's λ.
+
+    Returns:
+        The patches `(positions, faces, pixels)` and the coders `(positions, pixels, faces)`.
+
+    References:
+        Zhu, Zhang, Hu and Shiu, "Multi-scale patch based collaborative representation for face
+        recognition with margin distribution optimization", ECCV 2012.
+
+    Examples:
+        >>> prepare(jnp.ones((3, 15, 10))).coders.shape
+        (2, 100, 3)
+    """
     check_number("lam", lam, 0)
     return _prepare(gallery_images, lam)
 
@@ -53,7 +84,25 @@ def _prepare(gallery_images: Array, lam: Array) -> Gallery:
 def class_costs(image: Array, gallery: Gallery, labels: Array, *, num_classes: int) -> Array:
     """The share of the patches that vote against each class, ties broken by their ratios.
 
-    A patch votes for the least ratio of class residual to class code length. A black one abstains.
+    A patch votes for the least ‖y - x_c @ D‖ / ‖x_c‖, where x = y @ P. A black one abstains.
+
+    Args:
+        image: The probe `(height, width)`.
+        gallery: From `prepare`.
+        labels: Each gallery face's class, from 0.
+        num_classes: The number of classes.
+
+    Returns:
+        The costs `(num_classes,)`, from 0 to 1; NaN for a black image.
+
+    References:
+        Zhu, Zhang, Hu and Shiu, "Multi-scale patch based collaborative representation for face
+        recognition with margin distribution optimization", ECCV 2012.
+
+    Examples:
+        >>> images = jnp.stack([jnp.eye(4), 1 - jnp.eye(4)])
+        >>> int(class_costs(images[1], prepare(images), jnp.arange(2), num_classes=2).argmin())
+        1
     """
     labels = checked_labels("labels", labels, gallery.patches.shape[1], num_classes)
     return _class_costs(image, gallery, labels, num_classes)

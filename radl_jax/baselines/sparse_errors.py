@@ -15,20 +15,12 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from radl_jax.arrays import check_number, check_shape, divide, dot, einsum, floating, sqrt, unit
-from radl_jax.decisions import checked_labels, class_energies
+from radl_jax.baselines.results import Classification
+from radl_jax.decisions import checked_labels, class_energies, coded_label
 from radl_jax.derivatives import no_derivative
 from radl_jax.solvers.dictionary import Dictionary, in_full
 
-_RELAXATION = 1.7
-
-
-class Classification(NamedTuple):
-    """Each class's residual, the code x, the errors e, and whether the steps came to rest."""
-
-    class_residuals: Array
-    code: Array
-    errors: Array
-    converged: Array
+_RELAXATION = 1.7  # ADMM converges below 2, and is usually fastest from 1.5 to 1.8
 
 
 class _Splitting(NamedTuple):
@@ -87,10 +79,12 @@ def classify(
     tol: ArrayLike = 1e-3,
     max_steps: ArrayLike = 2000,
 ) -> Classification:
-    """Codes one probe, and takes the errors and the auxiliary part off before the class residuals.
+    """Minimises ‖y - x @ [D, A] - e‖² + λ‖x‖₁ + λ‖e‖₁ for one probe, and names it.
+
+    Class c has the residual ‖y - e - x_c @ D - x_A @ A‖. It has no derivative.
 
     Args:
-        y: The probe's features. They are normalised here.
+        y: The probe's features `(features,)`. They are normalised here.
         dictionary: What `radl.prepare` made of the gallery, and of any auxiliary dictionary.
             Above 1,200 atoms, pass it through `solvers.in_full` once, or each call will.
         labels: Each gallery face's class, from 0.
@@ -98,6 +92,20 @@ def classify(
         lam: λ, of the code and of the errors alike.
         tol: The relative length of a step at which to stop. It does not bound the objective.
         max_steps: The most steps.
+
+    Returns:
+        The label, the class residuals, the code x and the errors e.
+
+    References:
+        Wright, Yang, Ganesh, Sastry and Ma, "Robust face recognition via sparse representation",
+        PAMI 2009.
+
+    Examples:
+        >>> from radl_jax import radl
+        >>> gallery = radl.prepare(jnp.array([[1.0, 1, 1, 1, 1], [1, -1, 1, -1, 1]]))
+        >>> found = classify(jnp.array([1.0, 1, 1, 1, 9]), gallery, jnp.arange(2), num_classes=2)
+        >>> int(found.label), int(found.errors.argmax())
+        (0, 4)
     """
     check_shape("y", y, features=dictionary.atoms.shape[1])
     check_number("lam", lam, 0, above=True)
@@ -124,4 +132,5 @@ def _classify(
     errors = residual - jnp.clip(residual, -kink, kink)
     target = y - errors - dot(x[faces:], atoms[faces:])
     energies = class_energies(target, 1 + 0 * y, x[:faces], atoms[:faces], labels, num_classes)
-    return Classification(jnp.where(y.any(), sqrt(energies), jnp.nan), x, errors, converged)
+    residuals = jnp.where(y.any(), sqrt(energies), jnp.nan)
+    return Classification(coded_label(residuals, x, labels), residuals, x, converged, errors)

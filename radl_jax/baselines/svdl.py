@@ -1,9 +1,7 @@
 """Sparse variation dictionary learning (Yang, Van Gool and Zhang, ICCV 2013).
 
-With faces as unit rows, R the external subjects' references, Δᵢ their change under variation i and
-G the gallery, it minimises, over Γ, the codes Bᵢ and unit atoms V,
-
-    ‖G - ΓR‖² + λ₁‖Γ‖² + Σᵢ (‖ΓΔᵢ - BᵢV‖² + λ₂‖Bᵢ‖₁) + λ₃‖V‖₁.
+Faces are unit rows. R holds the external subjects' references, Δᵢ their change under variation i
+and G the gallery. Γ mixes the external subjects into the gallery's, and Bᵢ codes ΓΔᵢ on V.
 
 The signals ΓΔᵢ are never formed: every step needs only their products with V or with the codes.
 """
@@ -23,7 +21,7 @@ from radl_jax.baselines.subspaces import ridge_coder
 from radl_jax.decisions import membership
 from radl_jax.faces import External
 
-_INNER_ROUNDS = 5
+_INNER_ROUNDS = 5  # as in its authors' code
 _CODING_STEPS = 16  # each solve starts from the last, and only leads to the next atoms
 
 
@@ -40,6 +38,21 @@ def differences(external: External) -> tuple[Array, Array]:
 
     A subject's several references, or faces under one variation, are averaged, and a variation that
     it lacks is 0. Where variations are not known, each subject's k-th face counts as variation k.
+
+    Args:
+        external: The references and the varied faces, as features.
+
+    Returns:
+        R, and the Δᵢ: each unit face under variation i less its unit reference.
+
+    References:
+        Yang, Van Gool and Zhang, ICCV 2013.
+
+    Examples:
+        >>> from radl_jax.faces import Faces
+        >>> reference, face = (Faces(np.eye(2)[[k]], np.zeros(1, int)) for k in range(2))
+        >>> differences(External(reference, face))[1].tolist()
+        [[[-1.0, 1.0]]]
     """
     subjects, numbers = np.unique(external.gallery.labels, return_inverse=True)
     labels, variations = np.asarray(external.probes.labels), external.variations
@@ -61,7 +74,24 @@ def differences(external: External) -> tuple[Array, Array]:
 
 
 def update_codes(state: Learning, changes: Array, lam: ArrayLike) -> Learning:
-    """The lasso for every Bᵢ, solved within the span of V."""
+    """Lowers ‖ΓΔᵢ - BᵢV‖² + λ₂‖Bᵢ‖₁ over every Bᵢ: a lasso, solved within the span of V.
+
+    Args:
+        state: V, the Bᵢ and Γ so far.
+        changes: The Δᵢ `(variations, subjects, features)`.
+        lam: λ₂.
+
+    Returns:
+        The state with the new Bᵢ.
+
+    References:
+        Yang, Van Gool and Zhang, ICCV 2013.
+
+    Examples:
+        >>> state = Learning(jnp.eye(1, 2), jnp.ones((1, 1, 1)), jnp.ones((1, 1)))
+        >>> update_codes(state, jnp.array([[[3.0, 4.0]]]), 2.0).codes.round(2).tolist()
+        [[[2.0]]]
+    """
     span, triangle = jnp.linalg.qr(state.atoms.T)
     signals = einsum("gs,isk->igk", state.mixes, dot(changes, span))
     dictionary = solvers.prepare(triangle.T)
@@ -75,7 +105,24 @@ def update_codes(state: Learning, changes: Array, lam: ArrayLike) -> Learning:
 
 
 def update_atoms(state: Learning, changes: Array, lam: ArrayLike) -> Learning:
-    """Each atom's soft-thresholded least squares in turn, at unit length. An unused one stays."""
+    """Lowers Σᵢ ‖ΓΔᵢ - BᵢV‖² + λ₃‖V‖₁ over each unit atom in turn. An unused one stays.
+
+    Args:
+        state: V, the Bᵢ and Γ so far.
+        changes: The Δᵢ `(variations, subjects, features)`.
+        lam: λ₃.
+
+    Returns:
+        The state with the new V.
+
+    References:
+        Yang, Van Gool and Zhang, ICCV 2013.
+
+    Examples:
+        >>> state = Learning(jnp.eye(1, 2), jnp.ones((1, 1, 1)), jnp.ones((1, 1)))
+        >>> update_atoms(state, jnp.array([[[0.5, 4.0]]]), 2.0).atoms.round(2).tolist()
+        [[0.0, 1.0]]
+    """
     pulls = einsum("isa,isd->ad", einsum("iga,gs->isa", state.codes, state.mixes), changes)
     overlaps = einsum("iga,igb->ab", state.codes, state.codes)
 
@@ -90,7 +137,27 @@ def update_atoms(state: Learning, changes: Array, lam: ArrayLike) -> Learning:
 def update_mixes(
     state: Learning, gallery: Array, references: Array, changes: Array, lam: ArrayLike
 ) -> Learning:
-    """Γ's closed form."""
+    """Γ = (GRᵀ + Σᵢ BᵢVΔᵢᵀ)(RRᵀ + Σᵢ ΔᵢΔᵢᵀ + λ₁I)⁻¹, the minimum in Γ.
+
+    Args:
+        state: V, the Bᵢ and Γ so far.
+        gallery: G `(faces, features)`.
+        references: R `(subjects, features)`.
+        changes: The Δᵢ `(variations, subjects, features)`.
+        lam: λ₁.
+
+    Returns:
+        The state with the new Γ.
+
+    References:
+        Yang, Van Gool and Zhang, ICCV 2013.
+
+    Examples:
+        >>> state = Learning(jnp.eye(1, 2), jnp.ones((1, 1, 1)), jnp.ones((1, 1)))
+        >>> face = jnp.eye(1, 2)
+        >>> update_mixes(state, face, face, face[None], 2.0).mixes.tolist()
+        [[0.5]]
+    """
     gram = dot(references, references.T) + einsum("isd,itd->st", changes, changes)
     pulls = einsum("iga,isa->gs", state.codes, dot(changes, state.atoms.T))
     pulls += dot(gallery, references.T)
@@ -110,7 +177,9 @@ def learn(
     lam_atoms: ArrayLike = 1e-4,
     rounds: ArrayLike = 4,
 ) -> Learning:
-    """Learns a dictionary of variations that is adapted to the gallery.
+    """Learns a dictionary V of variations that is adapted to the gallery.
+
+    It lowers ‖G - ΓR‖² + λ₁‖Γ‖² + Σᵢ (‖ΓΔᵢ - BᵢV‖² + λ₂‖Bᵢ‖₁) + λ₃‖V‖₁ in the Bᵢ, V and Γ by turns.
 
     Args:
         gallery: G `(faces, features)`. It is normalised here.
@@ -121,6 +190,18 @@ def learn(
         lam_codes: λ₂.
         lam_atoms: λ₃.
         rounds: The number of updates of Γ. Before each, the codes and atoms are updated 5 times.
+
+    Returns:
+        V, the Bᵢ and Γ.
+
+    References:
+        Yang, Van Gool and Zhang, "Sparse variation dictionary learning for face recognition with a
+        single training sample per person", ICCV 2013.
+
+    Examples:
+        >>> face = jnp.eye(1, 2)
+        >>> learn(face, face, jnp.array([[[0.0, 0.5]]]), atoms=1).atoms.round(2).tolist()
+        [[0.0, 1.0]]
     """
     check_shape("gallery", gallery, faces=None, features=references.shape[1])
     gallery, kinds = unit(floating(gallery)), len(changes)

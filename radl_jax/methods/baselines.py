@@ -17,7 +17,7 @@ from radl_jax.methods.interface import Learned, Method, Prediction, reading
 from radl_jax.methods.mec import resized
 from radl_jax.methods.radl import FEATURES, Coder, coded, coding_method, rows
 from radl_jax.methods.settings import Settings
-from radl_jax.solvers.dictionary import SPARSE_DIRECTIONS, in_full
+from radl_jax.solvers.dictionary import in_full
 
 
 @reading()
@@ -60,7 +60,10 @@ svdl = dataclasses.replace(
 
 
 def _learn_ksvd(external: External, gallery: Faces, settings: Settings) -> Learned:
+    """From the references D_e, as in RADL's Fig. 8; if they are too few, from Y_e as well."""
     signals, key = rows(external.gallery)[0], jax.random.key(settings.seed)
+    if len(signals) <= settings.atoms:
+        signals = jnp.concatenate([signals, rows(external.probes)[0]])
     return {"atoms": baselines.ksvd.learn(signals, atoms=settings.atoms, key=key)}
 
 
@@ -114,9 +117,11 @@ agl = Method(
 
 @reading()
 def _enrol_sparse(gallery: Faces, learned: Learned, settings: Settings) -> Coder:
-    return radl.enrol(gallery, learned, settings, SPARSE_DIRECTIONS)
+    """An active set reads the atoms alone, so the least factorisation will do."""
+    return radl.enrol(gallery, learned, settings, directions=1)
 
 
+@reading()
 def _classify_cesr(model: Coder, probe: Array, settings: Settings) -> Prediction:
     found = baselines.cesr.classify(probe.ravel(), *model, num_classes=settings.num_classes)
     return coded(found, model.labels, radl.distrust(found.weights, probe))
@@ -180,12 +185,12 @@ nearest = _linear(
 )
 crc = _linear(
     lambda gallery, settings: baselines.regression.prepare_crc(gallery.samples, lam=settings.lam),
-    baselines.regression.regularised_residuals,
+    lambda *given, **named: baselines.regression.classify_crc(*given, **named).class_residuals,
     features=FEATURES,
     lam=1e-3,
 )
 lrc = _linear(
     lambda gallery, _: baselines.regression.prepare_lrc(*gallery),
-    baselines.regression.class_residuals,
+    lambda *given, **named: baselines.regression.classify_lrc(*given, **named).class_residuals,
     features=FEATURES,
 )

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 import radl_jax.radl
@@ -35,21 +36,24 @@ def rows(faces: Faces) -> tuple[Any, Any]:
     return faces.samples.reshape(len(faces.samples), -1), faces.labels
 
 
-def draw_variations(external: External, gallery: Faces, settings: Settings) -> Learned:
-    """ESRC's dictionary."""
+def _drawn(external: External, settings: Settings, per_subject: int | None = None) -> Array:
     key = jax.random.key(settings.seed)
-    return {
-        "atoms": radl_jax.radl.esrc_dictionary(
-            *rows(external.probes), atoms=settings.atoms, key=key
-        )
-    }
+    return radl_jax.radl.esrc_dictionary(
+        *rows(external.probes), atoms=settings.atoms, key=key, per_subject=per_subject
+    )
+
+
+def draw_variations(external: External, gallery: Faces, settings: Settings) -> Learned:
+    """ESRC's dictionary, drawn r faces of a subject at a time: the gallery's median a subject."""
+    counts = np.unique(gallery.labels, return_counts=True)[1]
+    return {"atoms": _drawn(external, settings, int(np.median(counts)))}
 
 
 def learn_variations(
     external: External, gallery: Faces, settings: Settings, residual: Residual = residuals.logistic
 ) -> Learned:
-    """Algorithm 2, from ESRC's dictionary."""
-    initial = draw_variations(external, gallery, settings)["atoms"]
+    """Algorithm 2, from ESRC's atoms, drawn a whole subject at a time."""
+    initial = _drawn(external, settings)
     numbers = settings.numbers("lam", "eta", "tau", "iterations")
     found = radl_jax.radl.learn(
         *rows(external.probes),

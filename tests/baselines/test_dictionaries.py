@@ -43,6 +43,8 @@ def test_ksvd_recovers_planted_atoms():
     codes *= abs(codes) >= np.sort(abs(codes))[:, -2:-1]
     atoms = ksvd.learn(codes @ planted, atoms=6, key=jax.random.key(0), sparsity=2)
     assert abs(planted @ atoms.T).max(axis=1).min() > 0.99
+    with pytest.raises(ValueError, match="`atoms` is 6, but K-SVD needs fewer than its 6"):
+        ksvd.learn(planted, atoms=6, key=jax.random.key(0))
 
 
 def shrink(x, by):

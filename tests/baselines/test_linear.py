@@ -27,11 +27,14 @@ def test_the_nearest_neighbour_bears_a_large_offset():
 def test_crc_is_the_ridge_codes_residual_over_its_length():
     x = np.linalg.solve(ATOMS @ ATOMS.T + 0.1 * np.eye(7), ATOMS @ Y)
     expected = [np.linalg.norm(Y - x[c] @ ATOMS[c]) / np.linalg.norm(x[c]) for c in CLASSES]
-    found = costs(regression.regularised_residuals, regression.prepare_crc(GALLERY, lam=0.1))
-    assert found == pytest.approx(expected, rel=1e-3)
+    found = costs(regression.classify_crc, regression.prepare_crc(GALLERY, lam=0.1))
+    assert found.class_residuals == pytest.approx(expected, rel=1e-3)
+    assert found.code == pytest.approx(x, rel=1e-3)
+    assert (found.label, found.converged) == (np.argmin(expected), True)
 
 
 def test_lrc_is_each_classs_least_squares_residual():
     expected = [np.sqrt(np.linalg.lstsq(ATOMS[c].T, Y)[1].item()) for c in CLASSES]
-    found = costs(regression.class_residuals, regression.prepare_lrc(GALLERY, LABELS))
-    assert found == pytest.approx(expected, rel=1e-3)
+    found = costs(regression.classify_lrc, regression.prepare_lrc(GALLERY, LABELS))
+    assert found.class_residuals == pytest.approx(expected, rel=1e-3)
+    assert (found.label, found.converged) == (np.argmin(expected), True)

@@ -16,7 +16,6 @@ from radl_jax.apps.benchmark.peers import (
     working_set,
 )
 from radl_jax.apps.benchmark.peers import features as peer_features
-from radl_jax.baselines import ssec
 from radl_jax.faces import Faces
 from tests import oracles
 
@@ -86,7 +85,7 @@ def test_a_working_set_is_kept_between_rounds(crowd, systems, lam):
     assert cold > 1 and len(systems) == cold + 1
 
 
-@pytest.mark.parametrize("name", ["mec", "mec_no_support", "cesr", "ssec", "rsc"])
+@pytest.mark.parametrize("name", ["mec", "mec_no_support", "ssec", "rsc"])
 def test_a_peer_on_a_working_set_gives_the_plain_solvers_labels(name, crowd, systems, monkeypatch):
     images, labels, probes = crowd
     pixels = solvers.prepare(vectors(images))
@@ -99,7 +98,6 @@ def test_a_peer_on_a_working_set_gives_the_plain_solvers_labels(name, crowd, sys
             fields,
             labels,
         ),
-        "cesr": (coding.radl, vectors(probes), pixels, labels, None, 0, coding.correntropy),
         "ssec": (occlusion.ssec, probes, pixels, labels),
         "rsc": (coding.radl, vectors(probes), pixels, labels, 1e-2, 0.7),
     }[name]
@@ -165,9 +163,8 @@ def probes(faces):
     return data.occlude(faces.probes.samples, data.generated_texture(), level=40)[0]
 
 
-@pytest.mark.parametrize("name", ["svdl", "src_identity", "pcrc", "mec_no_support", "ssec"])
-def test_a_peer_gives_our_labels(name, faces, probes, monkeypatch):
-    monkeypatch.setattr(ssec, "_ROUGH", 1e-6)  # a rough solve can lead to another support
+@pytest.mark.parametrize("name", ["svdl", "src_identity", "pcrc", "mec_no_support", "cesr", "ssec"])
+def test_a_peer_gives_our_labels(name, faces, probes):
     ours, _, labels = both_sides(name, faces, probes)
     np.testing.assert_array_equal(labels, ours.argmin(axis=1))
 

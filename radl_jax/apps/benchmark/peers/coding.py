@@ -31,20 +31,16 @@ def welsch(e: ndarray, tau: float) -> ndarray:
     return np.exp(-e * e / _delta(e * e, tau))
 
 
-def correntropy(e: ndarray, tau: float) -> ndarray:
-    return np.exp(-e * e / np.mean(e * e))
-
-
 def radl(
     probes: ndarray,
     dictionary: Dictionary,
     labels: ndarray,
-    lam: float | None,
+    lam: float,
     tau: float,
     weigh: Weigh = logistic,
     mean_face: ndarray | None = None,
 ) -> list[int]:
-    """Algorithm 1 for ten rounds, on nonnegative codes if λ is None. RSC starts at a mean face."""
+    """Algorithm 1 for ten rounds. RSC starts at a mean face."""
     atoms, faces, found = dictionary.atoms, len(labels), []
     for y in unit(probes):
         w = None if mean_face is None else weigh(y - mean_face, tau)
@@ -54,6 +50,39 @@ def radl(
             w = weigh(y - fit(x, atoms), tau)
         found.append(closest(y - x[faces:] @ atoms[faces:], w, x, atoms, labels))
     return found
+
+
+def _fit_or_drop(gram: ndarray, pulls: ndarray, x: ndarray) -> ndarray:
+    """Lawson and Hanson's inner loop, from a code and its atoms' products with its residual."""
+    gram = gram.astype(float)
+    overlaps, free = pulls + gram @ x, np.ones(len(x), bool)
+    while True:
+        best = np.zeros(len(x))
+        best[free] = np.linalg.solve(gram[free][:, free], overlaps[free])
+        if not len(below := np.flatnonzero(best < 0)):
+            return best.astype(np.float32)
+        reach = x[below] / (x - best)[below]
+        x = x + reach.min() * (best - x)
+        free[below[reach.argmin()]] = False
+
+
+def cesr(probes: ndarray, dictionary: Dictionary, labels: ndarray) -> list[int]:
+    """New weights after each atom that enters. Unfinished probes share a product a round."""
+    atoms, probes = dictionary.atoms, unit(probes)
+    codes, live = np.zeros((len(probes), len(atoms)), np.float32), np.arange(len(probes))
+    errors, weighted, weights = probes.copy(), probes.copy(), np.ones_like(probes)
+    for _ in range(200):
+        pulls = np.where(codes[live] > 0, 0, weighted[live] @ dictionary.columns)
+        on = pulls.max(axis=1) > 16 * np.finfo(np.float32).eps
+        if not len(live := live[on]):
+            break
+        for i, entering in zip(live, pulls.argmax(axis=1)[on], strict=True):
+            used, root = np.append(np.flatnonzero(codes[i]), entering), np.sqrt(weights[i])
+            scaled = (rows := atoms[used]) * root
+            x = _fit_or_drop(scaled @ scaled.T, scaled @ (root * errors[i]), codes[i, used])
+            codes[i, used], errors[i] = x, (e := probes[i] - x @ rows)
+            weighted[i], weights[i] = weights[i] * e, np.exp(-e * e / (np.mean(e * e) + 1e-30))
+    return [closest(*each, atoms, labels) for each in zip(probes, weights, codes, strict=True)]
 
 
 def _unweighted_labels(

@@ -13,9 +13,11 @@ from radl_jax.mec import default_smoothness
 _RIGHT_AND_DOWN = np.array([[0, 0, 0], [0, 0, 1], [0, 1, 0]])
 
 
-def _support(error: ndarray, threshold: float, coupling: float, last: ndarray) -> ndarray:
+def _support(
+    error: ndarray, threshold: float, coupling: float, last: ndarray, bias: float = 0
+) -> ndarray:
     """The graph cut of MEC's eq. 15, or the last support if that would hide everything."""
-    costs = -np.log(threshold) * (1 - 1.5 * (error > threshold))
+    costs = -np.log(threshold) * (1 - 1.5 * (error > threshold)) - bias
     if costs.min() >= 0:
         return np.zeros(costs.shape, bool)
     graph = maxflow.GraphFloat(costs.size, 2 * costs.size)
@@ -79,24 +81,32 @@ def _ssec_label(image: ndarray, dictionary: Dictionary, labels: ndarray) -> int:
     atoms, y = dictionary.atoms, unit(image.ravel())
     coder = Coder(dictionary, y, None)
     x, support = coder.code(None), np.zeros(image.shape, bool)
-    variance = max(np.mean((y - fit(x, atoms)) ** 2), 1e-6 * np.max(y * y))
+    floor = 1e-6 * np.max(y * y)
+    variance = max(np.mean((y - fit(x, atoms)) ** 2), floor)
+
+    if variance < 0.25 * y.var():
+        return closest(y, None, x, atoms, labels)
 
     def pixel_error(x: ndarray) -> ndarray:
         e = (y - fit(x, atoms)).reshape(image.shape)
         return scipy.ndimage.uniform_filter(np.sqrt(-np.expm1(-e * e / (2 * variance))), 3)
 
-    error, rounds, faults = pixel_error(x), [], []
+    def cost(x: ndarray, support: ndarray) -> float:
+        e = (y - fit(x, atoms))[~support.ravel()]
+        misfit = len(e) / len(y) * np.log(max(np.mean(e * e), floor) / (0.8 * y.var()))
+        return misfit + 0.04 * _irregularity(support)
+
+    error, plain, kept = pixel_error(x), cost(x, support), (support, x)
+    coupling = 2 * default_smoothness(y.size)
     for threshold in _two_means(error) * 0.7 ** np.arange(5):
-        last, support = support, _support(error, threshold, 2 * default_smoothness(y.size), support)
+        last, support = support, _support(error, threshold, coupling, support, bias=-1e-5)
         if (support != last).any():
             x = _clean_code(coder, ~support.ravel())
             error = pixel_error(x)
-        rounds.append((~support.ravel(), x))
-        faults.append((error[~support].mean(), _irregularity(support)))
-    seen, x = rounds[np.argmin(faults / (np.ptp(faults, axis=0) + 1e-12) @ [1, 0.5])]
-    return closest(y, seen, x, atoms, labels)
+            kept = (support, x) if cost(x, support) <= plain else kept
+    return closest(y, ~kept[0].ravel(), kept[1], atoms, labels)
 
 
 def ssec(probes: ndarray, dictionary: Dictionary, labels: ndarray) -> list[int]:
-    """Five cuts of the pixel error at a falling threshold, of which the best decides."""
+    """Five cuts of the pixel error at a falling threshold, of which the last useful one decides."""
     return [_ssec_label(image, dictionary, labels) for image in probes]

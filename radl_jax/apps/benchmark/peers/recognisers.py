@@ -69,7 +69,7 @@ def _coding_peer(name: str, atoms: ndarray, labels: ndarray, settings: Settings)
             mean_face = solvers.unit(atoms.mean(axis=0))
             return peer("SPAMS", coding.radl, lam, tau, coding.logistic, mean_face)
         case "cesr":
-            return peer("SciPy", coding.radl, None, tau, coding.correntropy)
+            return peer("NumPy", coding.cesr)
         case "src_identity" | "svdl":
             return peer("NumPy", coding.sparse_errors, lam, *np.linalg.eigh(dictionary.gram))
         case "ssec":
