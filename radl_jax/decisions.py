@@ -10,8 +10,6 @@ from jax.typing import ArrayLike
 
 from radl_jax.arrays import check_shape, divide, dot
 
-RIVALS = 4
-
 
 def checked_labels(
     name: str, labels: ArrayLike, count: int, num_classes: int | None = None
@@ -85,14 +83,14 @@ def coded_label(class_residuals: Array, code: Array, labels: Array) -> Array:
     return jnp.where(jnp.any((labels == label) & (code[: len(labels)] != 0)), label, -1)
 
 
-def lead(costs: Array) -> Array:
-    """The mean of the `RIVALS` next smallest costs less the smallest; without rivals, its negative.
+def lead(costs: Array, rivals: int = 4) -> Array:
+    """The mean of the next smallest costs less the smallest; without any, the smallest negated.
 
     A lead over the next few, unlike one over all, does not grow by chance with the gallery.
 
     >>> lead(jnp.array([5.0, 1.0, 3.0])), lead(jnp.array([5.0]))
     (Array(3., dtype=float32), Array(-5., dtype=float32))
     """
-    least = -jax.lax.top_k(-costs, min(1 + RIVALS, len(costs)))[0]
+    least = -jax.lax.top_k(-costs, min(1 + rivals, len(costs)))[0]
     present = jnp.isfinite(least[1:])
     return divide(jnp.sum(least[1:], where=present), present.sum(dtype=costs.dtype)) - least[0]

@@ -21,8 +21,8 @@ class Prediction(NamedTuple):
     Attributes:
         class_residuals: One cost for each enrolled subject. The smallest names the probe, and NaN
             says that the method has no answer.
-        score: The confidence in that name, higher is surer; None asks for the relative margin
-            between the two smallest costs.
+        score: The confidence in that name, higher is surer; None asks for the logarithm of the
+            ratio of the two smallest costs.
         converged: False if a solve was not certified.
         occlusion: A map `(rows, columns)` over the image, at any resolution: 0 where the method
             trusted the probe and 1 where it took it for occluded.

@@ -11,11 +11,12 @@ import numpy as np
 from jax import Array
 
 from radl_jax import batching, features, sharding
-from radl_jax.arrays import divide
+from radl_jax.decisions import lead
 from radl_jax.faces import External, Faces
 from radl_jax.methods.interface import Learned, Method, Prediction, read_by
 from radl_jax.methods.settings import COMMON, Parameter, Settings
 
+_NO_COST = 1e-12
 T = TypeVar("T")
 Describe = Callable[[Method, np.ndarray | Array, Settings], np.ndarray]
 
@@ -217,15 +218,15 @@ def chunks(items: Iterable[T]) -> Iterator[list[T]]:
 
 
 def margin(costs: Array) -> Array:
-    """The default score: (c₂ - c₁) / |c₂| for the two smallest costs, or -c₁ if there is no c₂.
+    """The default score: log(c₂/c₁) for the two smallest costs, or -log c₁ if there is no c₂.
 
-    >>> margin(jnp.array([4.0, 1.0, 8.0])), margin(jnp.array([4.0]))
-    (Array(0.75, dtype=float32), Array(-4., dtype=float32))
+    It has no ceiling, which a fitted threshold could pass. The logarithm is an inverse hyperbolic
+    sine, so that a cost may be zero or negative.
+
+    >>> round(float(jnp.exp(margin(jnp.array([4.0, 1.0, 8.0])))), 3)
+    4.0
     """
-    best = jnp.argmin(costs)
-    runner_up = jnp.min(costs.at[best].set(jnp.inf))
-    relative = divide(runner_up - costs[best], jnp.abs(runner_up))
-    return jnp.where(jnp.isinf(runner_up), -costs[best], relative)
+    return lead(jnp.arcsinh(costs / _NO_COST), rivals=1)
 
 
 @functools.cache

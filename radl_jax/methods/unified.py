@@ -28,20 +28,24 @@ def _describe(image: Array, settings: Settings) -> Array:
 
 
 def _learn(external: External, gallery: Faces, settings: Settings) -> Learned:
-    return radl_jax.unified.learn(*external.probes, **settings.numbers("atoms"))._asdict()
+    return radl_jax.unified.learn(*external.probes, atoms=settings.atoms, clean=True)._asdict()
 
 
 @reading(*_ENROLLING)
 def _enrol(gallery: Faces, learned: Learned, settings: Settings) -> Model:
     variation = Variation(**learned) if learned else None
     return radl_jax.unified.enrol(
-        *gallery, variation, num_classes=settings.num_classes, **settings.numbers(*_ENROLLING)
+        *gallery,
+        variation,
+        num_classes=settings.num_classes,
+        clean=True,
+        **settings.numbers(*_ENROLLING),
     )
 
 
 @reading(*_CLASSIFYING)
 def _classify(model: Model, image: Array, settings: Settings) -> Prediction:
-    found = radl_jax.unified.classify(image, model, **settings.numbers(*_CLASSIFYING))
+    found = radl_jax.unified.classify(image, model, clean=True, **settings.numbers(*_CLASSIFYING))
     return Prediction(-found.scores, found.confidence, occlusion=found.occlusion)
 
 

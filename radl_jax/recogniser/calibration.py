@@ -113,7 +113,7 @@ def calibrate(
     folds = _folds(people, method.steady_score, rng)
     each = math.ceil(_PROBES / people)
     pictures = min(math.ceil(_NON_FACES / len(folds)), _NON_FACES_A_TURN)
-    scores, junk = [], []
+    scores, junk, distinct = [], [], people + len(external)
     parts = _galleries(gallery, [np.sort(enrolled) for enrolled, _ in folds])
     for turn, ((enrolled, out), part) in enumerate(zip(folds, parts, strict=True)):
         strangers = [Stranger(_spread(samples[labels == n], each, rng), -1) for n in out] + [
@@ -129,10 +129,12 @@ def calibrate(
         *theirs, others = np.split(np.where(found.label < 0, np.nan, found.score), edges)
         named = np.split(np.sort(enrolled)[found.label], edges)
         for stranger, own, names in zip(strangers, theirs, named, strict=False):
-            if np.mean(names == stranger.namesake) <= 0.5:  # or else it is that enrolled person
+            if np.mean(names == stranger.namesake) > 0.5:  # it is that enrolled person
+                distinct -= 1
+            else:
                 scores.append(own[np.isfinite(own)])
         junk += others[np.isfinite(others)].tolist()
-    return _fitted([own for own in scores if len(own)], junk)
+    return _fitted([own for own in scores if len(own)], junk) if distinct >= FEWEST else None
 
 
 def _fitted(scores: list[np.ndarray], junk: list[float]) -> Calibration | None:

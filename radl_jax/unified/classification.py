@@ -51,6 +51,7 @@ def classify(
     shape_weight: ArrayLike = 1.0,
     texture_weight: ArrayLike = 0.18,
     robust: bool = True,
+    clean: bool = False,
 ) -> Recognition:
     """Names one probe. Batch it with `jax.vmap`.
 
@@ -66,6 +67,7 @@ def classify(
         shape_weight: The weight of the shape cue.
         texture_weight: The weight of the texture cue.
         robust: False adds up the evidence of all cells instead, as if nothing could be hidden.
+        clean: True skips the search for scattered noise, as after `cues.shrink`.
 
     >>> from radl_jax.unified import enrol
     >>> faces = jax.random.uniform(jax.random.key(0), (3, 8, 7))
@@ -78,7 +80,7 @@ def classify(
         raise ValueError(f"`image` has shape {jnp.shape(image)}, which is not the gallery's")
     if reach < 0:
         raise ValueError(f"`reach` must not be negative, got {reach}")
-    return _classify(image, model, shape_weight, texture_weight, reach, robust)
+    return _classify(image, model, shape_weight, texture_weight, reach, robust, clean)
 
 
 def _aligned_texture(image: Array, model: Model, reach: int) -> tuple[Array, Array]:
@@ -109,11 +111,17 @@ def _aligned_shape(image: Array, model: Model, reach: int) -> tuple[Array, Array
     return cues.shape_cells(field), residuals_of(field) * math.sqrt(rows * columns)
 
 
-@functools.partial(jax.jit, static_argnames=("reach", "robust"))
+@functools.partial(jax.jit, static_argnames=("reach", "robust", "clean"))
 def _classify(
-    image: Array, model: Model, shape_weight: Array, texture_weight: Array, reach: int, robust: bool
+    image: Array,
+    model: Model,
+    shape_weight: Array,
+    texture_weight: Array,
+    reach: int,
+    robust: bool,
+    clean: bool,
 ) -> Recognition:
-    image, _ = promoted(cues.shrink(image), model.mean)
+    image, _ = promoted(cues.shrink(image, clean), model.mean)
     cells, residuals = _aligned_shape(image, model, reach)
     aligned, texture = _aligned_texture(image, model, reach)
     classes = cues.appearance(aligned)

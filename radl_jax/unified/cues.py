@@ -4,6 +4,7 @@ import math
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
@@ -18,6 +19,7 @@ _NEARLY = 0.9  # an image that would shrink less than this is spared the blur
 _MOST_CELLS = 700
 _CELL = 4  # a cell's side in pixels, unless the image is too small for that
 _LONGEST = 192  # bounds the filters' matrices for a very oblong image
+_AT_ONCE = 16  # images whose filter responses fit in the cache together
 PATCH = 2  # a patch's side in pixels
 
 _GREYS, _ROUGHNESSES = 8, 3  # their pairs are the classes of `appearance`
@@ -40,14 +42,17 @@ def shrunk_size(size: tuple[int, ...]) -> Size:
     return _CELL * rows, _CELL * columns
 
 
-def shrink(image: ArrayLike) -> Array:
+def shrink(image: ArrayLike, clean: bool = False) -> Array:
     """The image at its `shrunk_size`. Scattered noise goes first, since shrinking would smear it.
+
+    An image that is known to be `clean` is spared that step, and its compiling.
 
     >>> shrink(jnp.ones((165, 120))).shape
     (104, 76)
     """
     check_shape("image", image, height=None, width=None)
-    return resize(denoise(floating(image)), shrunk_size(jnp.shape(image)))
+    image = floating(image)
+    return resize(image if clean else denoise(image), shrunk_size(jnp.shape(image)))
 
 
 def cell_grid(size: tuple[int, ...]) -> Size:
@@ -86,7 +91,9 @@ def shapes_of(images: Array) -> Array:
     >>> shapes_of(jnp.ones((3, 6, 5))).shape
     (3, 6, 5, 18)
     """
-    return jax.lax.map(lambda x: shape_cells(shape_field(x)), images, batch_size=16)
+    count, batch = len(images), min(len(images), _AT_ONCE)
+    whole = images[np.arange(count + -count % batch) % count]  # a rest would be compiled apart
+    return jax.lax.map(lambda x: shape_cells(shape_field(x)), whole, batch_size=batch)[:count]
 
 
 def halved(image: Array) -> Array:

@@ -109,13 +109,16 @@ def _flat(stack: Array) -> Array:
     return stack.reshape(len(stack), -1)
 
 
-def learn(images: ArrayLike, labels: ArrayLike, *, atoms: int = 96) -> Variation:
+def learn(
+    images: ArrayLike, labels: ArrayLike, *, atoms: int = 96, clean: bool = False
+) -> Variation:
     """The principal components of external faces' departures from their own subject's mean.
 
     Args:
         images: Faces `(faces, height, width)` of people who are not enrolled, several of each.
         labels: Their subjects, as integers.
         atoms: The most components to keep.
+        clean: True skips the search for scattered noise, as after `cues.shrink`.
 
     >>> faces = jax.random.uniform(jax.random.key(0), (6, 8, 7))
     >>> learn(faces, jnp.arange(6) // 3, atoms=2).atoms.shape
@@ -124,12 +127,12 @@ def learn(images: ArrayLike, labels: ArrayLike, *, atoms: int = 96) -> Variation
     check_shape("images", images, faces=None, height=None, width=None)
     if atoms < 1:
         raise ValueError(f"`atoms` must be at least 1, got {atoms}")
-    return _learn(images, checked_labels("labels", labels, jnp.shape(images)[0]), atoms)
+    return _learn(images, checked_labels("labels", labels, jnp.shape(images)[0]), atoms, clean)
 
 
-@functools.partial(jax.jit, static_argnames="atoms")
-def _learn(images: Array, labels: Array, atoms: int) -> Variation:
-    cells = cues.shapes_of(jax.lax.map(cues.shrink, images))
+@functools.partial(jax.jit, static_argnames=("atoms", "clean"))
+def _learn(images: Array, labels: Array, atoms: int, clean: bool) -> Variation:
+    cells = cues.shapes_of(jax.lax.map(lambda x: cues.shrink(x, clean), images))
     mean = cells.mean(axis=0)
     # In the units of `whitened_residuals`: a typical cell has length 1.
     scaled = _flat(cells / sqrt(jnp.sum(cells.var(axis=0), axis=-1, keepdims=True) + _QUIET))
@@ -146,6 +149,7 @@ def enrol(
     num_classes: int,
     ridge: ArrayLike = 0.3,
     damping: ArrayLike = 0.1,
+    clean: bool = False,
 ) -> Model:
     """Enrols a gallery of one or many images a subject.
 
@@ -156,6 +160,7 @@ def enrol(
         num_classes: The number of subjects.
         ridge: The penalty on the code, for atoms of unit length. A large one gives plain matching.
         damping: What whitening adds to each variance, as a share of their mean.
+        clean: True skips the search for scattered noise, as after `cues.shrink`.
 
     >>> faces = jax.random.uniform(jax.random.key(0), (3, 8, 7))
     >>> enrol(faces, jnp.arange(3), num_classes=4).enrolled.tolist()
@@ -166,10 +171,10 @@ def enrol(
     labels = checked_labels("labels", labels, count, num_classes)
     if variation is not None and variation.mean.shape[:2] != cues.cell_grid(tuple(size)):
         raise ValueError(f"`variation` was learned from faces of another size than {tuple(size)}")
-    return _enrol(images, labels, variation, ridge, damping, num_classes)
+    return _enrol(images, labels, variation, ridge, damping, num_classes, clean)
 
 
-@functools.partial(jax.jit, static_argnames="num_classes")
+@functools.partial(jax.jit, static_argnames=("num_classes", "clean"))
 def _enrol(
     images: Array,
     labels: Array,
@@ -177,8 +182,9 @@ def _enrol(
     ridge: Array,
     damping: Array,
     num_classes: int,
+    clean: bool,
 ) -> Model:
-    images, variation = promoted(jax.lax.map(cues.shrink, images), variation)
+    images, variation = promoted(jax.lax.map(lambda x: cues.shrink(x, clean), images), variation)
     cells = cues.shapes_of(images)
     shares = membership(labels, num_classes, cells.dtype)
     enrolled = shares.any(axis=1)
