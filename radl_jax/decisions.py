@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from radl_jax.arrays import check_shape, divide, dot
+from radl_jax.arrays import check_shape, divide, dot, unit
 
 
 def checked_labels(
@@ -94,3 +94,10 @@ def lead(costs: Array, rivals: int = 4) -> Array:
     least = -jax.lax.top_k(-costs, min(1 + rivals, len(costs)))[0]
     present = jnp.isfinite(least[1:])
     return divide(jnp.sum(least[1:], where=present), present.sum(dtype=costs.dtype)) - least[0]
+
+
+def cosine_distances(probe: Array, gallery: Array, labels: Array, num_classes: int) -> Array:
+    """1 - cosine, from the probe to each class's nearest unit row. NaN for a zero probe."""
+    labels = checked_labels("labels", labels, len(gallery), num_classes)
+    distances = jax.ops.segment_min(1 - dot(gallery, unit(probe)), labels, num_classes)
+    return jnp.where(probe.any(), distances, jnp.nan)

@@ -12,7 +12,7 @@ ROOT = Path(__file__).parents[1]
 LAYERS = [
     {"host"},
     {"arrays", "derivatives", "faces", "sharding", "output"},
-    {"batching", "decisions", "residuals", "solvers", "features", "data"},
+    {"batching", "linear", "decisions", "residuals", "solvers", "features", "data"},
     {"radl", "mec"},
     {"baselines", "unified"},
     {"methods"},

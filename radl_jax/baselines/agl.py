@@ -10,8 +10,8 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from radl_jax.arrays import check_number, check_shape, divide, dot, floating, unit
-from radl_jax.baselines.subspaces import principal_axes
 from radl_jax.decisions import checked_labels, membership
+from radl_jax.linear import principal_axes
 
 
 class Fisher(NamedTuple):

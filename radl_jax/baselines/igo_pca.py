@@ -7,7 +7,8 @@ import jax.numpy as jnp
 from jax import Array
 
 from radl_jax.arrays import check_number, check_shape, dot, floating, unit
-from radl_jax.baselines.subspaces import cosine_distances, principal_axes
+from radl_jax.decisions import cosine_distances
+from radl_jax.linear import principal_axes
 
 
 class Subspace(NamedTuple):

@@ -10,8 +10,8 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from radl_jax.arrays import check_number, check_shape, divide, dot, floating, unit
-from radl_jax.baselines.subspaces import ridge_coder
 from radl_jax.decisions import checked_labels, class_energies
+from radl_jax.linear import ridge_coder
 
 SIZE = (32, 32)
 _SIDE, _STRIDE = 10, 5

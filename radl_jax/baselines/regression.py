@@ -13,8 +13,8 @@ from jax.typing import ArrayLike
 
 from radl_jax.arrays import check_number, check_shape, divide, dot, floating, sqrt, unit
 from radl_jax.baselines.results import Classification
-from radl_jax.baselines.subspaces import ridge_coder
 from radl_jax.decisions import checked_labels, class_energies, coded_label
+from radl_jax.linear import ridge_coder
 
 _RANK = 1e-6  # a class's directions with less than this share of the variance are rounding
 

@@ -17,9 +17,9 @@ from jax.typing import ArrayLike
 
 from radl_jax import solvers
 from radl_jax.arrays import check_shape, dot, einsum, floating, unit
-from radl_jax.baselines.subspaces import ridge_coder
 from radl_jax.decisions import membership
 from radl_jax.faces import External
+from radl_jax.linear import ridge_coder
 
 _INNER_ROUNDS = 5  # as in its authors' code
 _CODING_STEPS = 16  # each solve starts from the last, and only leads to the next atoms

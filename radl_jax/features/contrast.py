@@ -31,7 +31,8 @@ def _bells(centres: np.ndarray, length: int, width: float) -> np.ndarray:
 
 
 def _between(rows: np.ndarray, maps: Array, columns: np.ndarray) -> Array:
-    return dot(rows.astype(maps.dtype), dot(maps, columns.T.astype(maps.dtype)))
+    """`rows @ maps @ columns.T`, with both products on the right, where a stack is one matrix."""
+    return dot(dot(maps, columns.T.astype(maps.dtype)).mT, rows.T.astype(maps.dtype)).mT
 
 
 def smooth(maps: Array, width: float, *, stride: int = 1) -> Array:

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from radl_jax import baselines, features, mec, residuals
-from radl_jax.baselines.subspaces import cosine_distances
+from radl_jax.decisions import cosine_distances
 from radl_jax.faces import External, Faces
 from radl_jax.methods import radl
 from radl_jax.methods.interface import Learned, Method, Prediction, reading

@@ -16,7 +16,7 @@ from radl_jax.faces import Faces
 # Of the usual distance between a face and the nearest other person's. Under the same light or
 # disguise, at most 1% of other people's faces come closer on AR, Yale B and ORL.
 _CLOSE = 0.75
-_ODD = 1.25  # times as far from other people as a person's plainest image: nearly any disguise is
+_ODD = 1.4  # times as far from other people as a person's plainest image, as most disguises are
 _COMPARED = 256  # images of the gallery that stand for the rest
 
 

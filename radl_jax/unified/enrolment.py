@@ -11,6 +11,7 @@ from jax.typing import ArrayLike
 from radl_jax.arrays import check_shape, divide, dot, einsum, promoted, sqrt, unit
 from radl_jax.decisions import checked_labels, membership, subject_means
 from radl_jax.features.contrast import equalise
+from radl_jax.linear import principal_components, ridge_templates
 from radl_jax.unified import cues
 
 _ENOUGH = 30  # subjects, from which on a gallery gives its own mean face
@@ -84,27 +85,6 @@ def log_distance(cells: Array, mean: Array, whitening: Array) -> Array:
     return jnp.log(jnp.sum(dot(cells - mean, whitening) ** 2, axis=-1) + _QUIET)
 
 
-def ridge_templates(atoms: Array, shares: Array, ridge: ArrayLike) -> Array:
-    """T such that `T @ y = shares @ x`, for the code x that minimises ‖y - x @ atoms‖² + ridge‖x‖².
-
-    The code is linear in y, so it is solved once for all probes, and its parts can be read off
-    cell by cell. `shares` covers the first atoms; the others only absorb what they can.
-
-    >>> ridge_templates(jnp.eye(2), jnp.eye(1), 3.0).tolist()
-    [[0.25, 0.0]]
-    """
-    count, features = atoms.shape
-    shares = jnp.pad(shares, ((0, 0), (0, count - shares.shape[1])))
-
-    def solve(gram: Array, right: Array) -> Array:
-        factor = jax.scipy.linalg.cho_factor(gram + ridge * jnp.eye(len(gram), dtype=gram.dtype))
-        return jax.scipy.linalg.cho_solve(factor, right.T).T
-
-    if count <= features:
-        return dot(solve(dot(atoms, atoms.T), shares), atoms)
-    return solve(dot(atoms.T, atoms), dot(shares, atoms))
-
-
 def _flat(stack: Array) -> Array:
     return stack.reshape(len(stack), -1)
 
@@ -137,8 +117,8 @@ def _learn(images: Array, labels: Array, atoms: int, clean: bool) -> Variation:
     # In the units of `whitened_residuals`: a typical cell has length 1.
     scaled = _flat(cells / sqrt(jnp.sum(cells.var(axis=0), axis=-1, keepdims=True) + _QUIET))
     changes = scaled - subject_means(scaled, labels, labels)
-    mixtures = jnp.linalg.eigh(dot(changes, changes.T))[1][:, ::-1][:, :atoms]
-    return Variation(jnp.moveaxis(dot(mixtures.T, changes).reshape(-1, *mean.shape), -1, 1), mean)
+    components = principal_components(changes, atoms).reshape(-1, *mean.shape)
+    return Variation(jnp.moveaxis(components, -1, 1), mean)
 
 
 def enrol(

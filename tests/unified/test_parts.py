@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from radl_jax.features.contrast import fine_texture, gabor_profiles, smooth, weighted_mean
+from radl_jax.linear import ridge_templates
 from radl_jax.unified import cues, evidence
-from radl_jax.unified.enrolment import ridge_templates
 
 SIZE = (40, 32)
 profiles, texture = jax.jit(gabor_profiles), jax.jit(fine_texture)

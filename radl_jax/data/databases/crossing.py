@@ -18,7 +18,12 @@ _FADE = 0.08  # the share of an image's width over which its edge fades: a sharp
 
 
 def read_database(path: PathLike, eyes: PathLike | None = None) -> Database:
-    """Whichever of the `SOURCES` the names in a folder show. `eyes` is for one like Multi-PIE."""
+    """Whichever of the `SOURCES` the names in a folder show. `eyes` is for one like Multi-PIE.
+
+    >>> yaleb = data.render_yaleb(subjects=3, size=(16, 14))
+    >>> read_database(data.write_database(yaleb, "yaleb")).name
+    'Extended Yale B'
+    """
     if Path(path).is_file():
         return ar.read_ar(path)
     readers = {source.layout: source.read for source in SOURCES}
@@ -84,6 +89,12 @@ def external_from(
         subset: For AR, "ar8" (expressions) or "ar14" (expressions and lights; the default).
         subjects: How many subjects to draw, at most.
         seed: The seed of the draw.
+
+    Examples:
+        >>> yaleb = data.render_yaleb(subjects=3, size=(16, 14))
+        >>> ar = data.render_ar(subjects=10, size=(16, 12))
+        >>> external_from(yaleb, ar).probes.samples.shape[1:]
+        (16, 12)
     """
     if database.name == target.name:
         raise ValueError(
