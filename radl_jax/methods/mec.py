@@ -12,7 +12,7 @@ import radl_jax.mec
 from radl_jax import features, sharding
 from radl_jax.faces import Faces
 from radl_jax.methods.interface import Learned, Method, Prediction, reading
-from radl_jax.methods.radl import coded
+from radl_jax.methods.radl import NOISE, coded
 from radl_jax.methods.settings import Parameter, Settings
 
 _Enrolled = tuple[radl_jax.mec.Gallery, Array]
@@ -63,7 +63,7 @@ def _classify(model: _Enrolled, image: Array, settings: Settings) -> Prediction:
         **settings.numbers("max_rounds", *_SUPPORT),
     )
     # A coefficient's noise falls with the root of the pixels that it was fitted on.
-    return coded(found, model[1], found.support, noise=jnp.mean(~found.support) ** -0.5)
+    return coded(found, model[1], found.support, noise=NOISE / jnp.sqrt(jnp.mean(~found.support)))
 
 
 @reading("cut", "max_rounds", *_SUPPORT)

@@ -21,6 +21,7 @@ from radl_jax.methods.settings import Parameter, Settings
 from radl_jax.residuals import Residual
 from radl_jax.solvers import Dictionary
 
+NOISE = 0.25  # about the largest share that a stranger's code gives one class
 _LEAST_NOISE = 0.01  # of a unit probe: a closer fit than any two photographs give proves no more
 
 
@@ -78,16 +79,18 @@ def enrol(
 
 
 def coded(
-    found: Any, labels: Array, occlusion: Array | None = None, *, noise: Array | float = 1.0
+    found: Any, labels: Array, occlusion: Array | None = None, *, noise: Array | float = NOISE
 ) -> Prediction:
     """The prediction that a `code` and its `class_residuals` give.
 
-    The score is the `lead` of the largest class's share of the code, in units of `noise`.
+    The score is log(1 + t), for the `lead` t of the largest class's share of the code in units of
+    `noise`. A stranger's t has a longer tail than the Gumbel that calibration fits.
     """
     costs = found.class_residuals
     shares = jax.ops.segment_sum(found.code[: len(labels)], labels, len(costs))
     answer = jnp.where(decisions.coded_label(costs, found.code, labels) < 0, jnp.nan, costs)
-    return Prediction(answer, decisions.lead(-shares) / noise, found.converged, occlusion)
+    score = jnp.log1p(jnp.maximum(decisions.lead(-shares) / noise, 0))
+    return Prediction(answer, score, found.converged, occlusion)
 
 
 def distrust(weights: Array, probe: Array) -> Array | None:

@@ -17,6 +17,7 @@ from radl_jax.unified.enrolment import Model, whitened_residuals
 
 _AT_ONCE = 128  # subjects whose maps are held together
 _SHAPE_BY_CHANCE = 2.0  # the agreement that some subject reaches even with a non-face
+_LEAST_VISIBLE = 0.7  # a disguise shrinks anyone's lead, but a non-face must not gain by it
 
 # Shift penalties, in standard deviations of chance. Shape pays for each half cell. Texture
 # matches at one shift only, so it pays the same for any: enough to keep a probe that is nearly
@@ -31,7 +32,8 @@ class Recognition(NamedTuple):
         label: The subject with the highest score; -1 for non-finite or blank input.
         ranking: All subjects, from the likeliest down.
         scores: Each subject's evidence; -inf for a subject without images.
-        confidence: The lead of log(1 + score) over the next four's. Low for a stranger.
+        confidence: The lead of log(1 + score) over the next four's, divided by the visible
+            share of the face. Low for a stranger.
         occlusion: For each 2×2 patch of the shrunk image, from 0 to 1: above ½ where it neither
             matches the label nor looks like a face. Scattered noise is removed, and not marked.
     """
@@ -155,10 +157,12 @@ def _classify(
     ranking = jnp.argsort(-scores)
     best = ranking[:1]
     suspects = occlusion.unmatched(shape_maps(best)[0], texture_maps(best)[0], classes)
+    hidden = jnp.minimum(suspects, occlusion.unlike_a_face(aligned, cells, model, suspects))
+    ahead = lead(jnp.where(model.enrolled, -jnp.log1p(jnp.maximum(scores, 0)), jnp.inf))
     return Recognition(
         label=label_of(-scores),
         ranking=ranking,
         scores=scores,
-        confidence=lead(jnp.where(model.enrolled, -jnp.log1p(jnp.maximum(scores, 0)), jnp.inf)),
-        occlusion=jnp.minimum(suspects, occlusion.unlike_a_face(aligned, cells, model, suspects)),
+        confidence=ahead / jnp.maximum(1 - hidden.mean(), _LEAST_VISIBLE),
+        occlusion=hidden,
     )
