@@ -5,10 +5,12 @@ import inspect
 
 import pytest
 
+from radl_jax import baselines
+
 MODULES = [
     *("residuals", "solvers", "features", "radl", "radl.refine", "mec", "unified"),
     *("methods", "recogniser", "data"),
-    *(f"baselines.{name}" for name in importlib.import_module("radl_jax.baselines").__all__),
+    *(f"baselines.{name}" for name in baselines.__all__ if name.islower()),
 ]
 
 

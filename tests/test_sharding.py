@@ -61,12 +61,14 @@ def alone(start):
     return predictions(start("alone", 1))
 
 
+@pytest.mark.slow
 def test_three_devices(start, alone):
     labels, scores = predictions(start("three", 3))
     assert labels == alone[0]
     np.testing.assert_allclose(scores, alone[1], atol=0.02)
 
 
+@pytest.mark.slow
 def test_two_hosts_of_which_the_first_writes(start, alone):
     with socket.create_server(("127.0.0.1", 0)) as free:
         flags = f"--join=127.0.0.1:{free.getsockname()[1]}", "--hosts=2"

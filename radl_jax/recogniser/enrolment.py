@@ -50,8 +50,7 @@ def fit(
         )
     people, gallery = _labelled((), intake.sound_samples("images", images), names)
     if gallery.samples.ndim == 2:
-        for name in {"features", "size"} & {n for n in settings if settings[n] is not None}:
-            raise ValueError(f"`{name}` describes pictures, and vectors are taken as they are")
+        methods.check_vectors(found, settings)
     outside: tuple[Name, ...] = ()
     others = None
     if external is not None:

@@ -17,7 +17,9 @@ from radl_jax.unified.enrolment import Model, whitened_residuals
 
 _AT_ONCE = 128  # subjects whose maps are held together
 _SHAPE_BY_CHANCE = 2.0  # the agreement that some subject reaches even with a non-face
-_LEAST_VISIBLE = 0.7  # a disguise shrinks anyone's lead, but a non-face must not gain by it
+# A disguise shrinks anyone's lead, so that is divided by the visible share. Below this share the
+# divisor grows again, since what is mostly hidden may be no face at all.
+_DISGUISED = 0.65
 
 # Shift penalties, in standard deviations of chance. Shape pays for each half cell. Texture
 # matches at one shift only, so it pays the same for any: enough to keep a probe that is nearly
@@ -163,6 +165,6 @@ def _classify(
         label=label_of(-scores),
         ranking=ranking,
         scores=scores,
-        confidence=ahead / jnp.maximum(1 - hidden.mean(), _LEAST_VISIBLE),
+        confidence=ahead / (_DISGUISED + jnp.abs(1 - hidden.mean() - _DISGUISED)),
         occlusion=hidden,
     )

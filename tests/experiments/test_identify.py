@@ -66,6 +66,7 @@ def refusal(*arguments):
 
 
 @pytest.mark.parametrize("method", [(), ("--method=mec",)])
+@pytest.mark.slow
 def test_the_default_method_and_a_saved_model(crowd, capsys, method):
     for index, (image, label) in enumerate(zip(*crowd.external.probes, strict=True)):
         if not method or label == 0:  # Seven people spare mec the program that calibrates it.

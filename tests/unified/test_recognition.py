@@ -42,6 +42,7 @@ def test_it_names_faces_under_light_expression_and_disguise(split, model):
     np.testing.assert_array_equal(found.ranking[:, 0], found.label)
 
 
+@pytest.mark.slow
 def test_the_method_is_the_same_recogniser_and_gains_from_external_faces(split, model):
     method = methods.find("unified")
     settings = methods.settle(method, num_classes=PEOPLE)
@@ -130,6 +131,7 @@ def test_unusable_images_get_no_name_and_spoil_no_others(gallery, model):
 
 
 @pytest.mark.parametrize(("count", "size"), [(131, (7, 6)), (2, (1, 9))])
+@pytest.mark.slow
 def test_tiny_images_and_more_subjects_than_are_scored_at_once(count, size):
     images = np.random.default_rng(0).random((count, *size))
     model = unified.enrol(images, np.arange(count), num_classes=count)

@@ -37,6 +37,7 @@ def test_the_loss_is_the_cross_entropy_of_standard_scores():
     assert naming_loss(1e3 * values, labels) == pytest.approx(expected, rel=1e-5)
 
 
+@pytest.mark.slow
 def test_atoms_trained_through_the_lasso_name_probes_that_they_never_saw():
     gallery, probes, labels = faces()
     start = np.random.default_rng(3).standard_normal((3, FEATURES)).astype(np.float32) / 5
