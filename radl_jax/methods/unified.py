@@ -9,6 +9,10 @@ from radl_jax.methods.interface import Learned, Method, Prediction, reading
 from radl_jax.methods.settings import Parameter, Settings
 from radl_jax.unified import Model, Variation, cues
 
+# A disguise shrinks anyone's lead, so the score is the lead over the visible share. Below this
+# share the divisor grows again, since what is mostly hidden may be no face at all.
+_DISGUISED = 0.65
+
 _ENROLLING = {
     "ridge": Parameter(0.3, "The penalty on the code", above=0),
     "damping": Parameter(0.1, "What whitening adds to each variance", above=0),
@@ -46,7 +50,9 @@ def _enrol(gallery: Faces, learned: Learned, settings: Settings) -> Model:
 @reading(*_CLASSIFYING)
 def _classify(model: Model, image: Array, settings: Settings) -> Prediction:
     found = radl_jax.unified.classify(image, model, clean=True, **settings.numbers(*_CLASSIFYING))
-    return Prediction(-found.scores, found.confidence, occlusion=found.occlusion)
+    visible = _DISGUISED + abs(1 - found.occlusion.mean() - _DISGUISED)
+    score = found.confidence / (visible if settings.num_classes > 1 else 1)  # alone, it is no lead
+    return Prediction(-found.scores, score, occlusion=found.occlusion)
 
 
 unified = Method(

@@ -17,9 +17,6 @@ from radl_jax.unified.enrolment import Model, whitened_residuals
 
 _AT_ONCE = 128  # subjects whose maps are held together
 _SHAPE_BY_CHANCE = 2.0  # the agreement that some subject reaches even with a non-face
-# A disguise shrinks anyone's lead, so that is divided by the visible share. Below this share the
-# divisor grows again, since what is mostly hidden may be no face at all.
-_DISGUISED = 0.65
 
 # Shift penalties, in standard deviations of chance. Shape pays for each half cell. Texture
 # matches at one shift only, so it pays the same for any: enough to keep a probe that is nearly
@@ -34,8 +31,7 @@ class Recognition(NamedTuple):
         label: The subject with the highest score; -1 for non-finite or blank input.
         ranking: All subjects, from the likeliest down.
         scores: Each subject's evidence; -inf for a subject without images.
-        confidence: The lead of log(1 + score) over the next four's, divided by the visible
-            share of the face. Low for a stranger.
+        confidence: The lead of log(1 + score) over the next four's. Low for a stranger.
         occlusion: For each 2×2 patch of the shrunk image, from 0 to 1: above ½ where it neither
             matches the label nor looks like a face. Scattered noise is removed, and not marked.
     """
@@ -165,6 +161,6 @@ def _classify(
         label=label_of(-scores),
         ranking=ranking,
         scores=scores,
-        confidence=ahead / (_DISGUISED + jnp.abs(1 - hidden.mean() - _DISGUISED)),
+        confidence=ahead,
         occlusion=hidden,
     )
