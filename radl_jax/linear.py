@@ -7,15 +7,33 @@ from jax.typing import ArrayLike
 
 from radl_jax.arrays import divide, dot
 
+_MOST_EXACT = 2048  # rows, whose Gram matrix is decomposed in about a second
+_SPARE, _PASSES = 128, 4  # the further axes that subspace iteration carries, and its steps
+
+
+def _leading_mixes(rows: Array, count: int) -> Array:
+    """`count` orthonormal mixes of the rows that hold about their leading components.
+
+    This is randomised subspace iteration (Halko, Martinsson and Tropp, SIAM Review 2011).
+    """
+
+    def improve(_: int, mixes: Array) -> Array:
+        return dot(jnp.linalg.qr(dot(rows, mixes.conj().T))[0].conj().T, rows)
+
+    start = jax.random.normal(jax.random.key(0), (count, rows.shape[1]), rows.dtype)
+    return jax.lax.fori_loop(0, _PASSES, improve, start)
+
 
 def principal_components(rows: Array, count: int) -> Array:
     """The leading `count` axes of real or complex rows, uncentred, times their singular values.
 
-    Those past the rank are 0.
+    Those past the rank are 0. A few of over 2,048 rows' axes are found by iteration, and so nearly.
 
     >>> jnp.abs(principal_components(jnp.diag(jnp.array([1.0, 3.0])), 1)).tolist()
     [[0.0, 3.0]]
     """
+    if len(rows) > max(_MOST_EXACT, 2 * (count + _SPARE)):
+        rows = _leading_mixes(rows, count + _SPARE)
     variances, mixes = jnp.linalg.eigh(dot(rows, rows.conj().T))
     present = variances > 4 * jnp.finfo(variances.dtype).eps * variances[-1]
     return dot(jnp.where(present[None], mixes, 0)[:, ::-1][:, :count].conj().T, rows)

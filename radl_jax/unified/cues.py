@@ -4,7 +4,6 @@ import math
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
@@ -19,7 +18,6 @@ _NEARLY = 0.9  # an image that would shrink less than this is spared the blur
 _MOST_CELLS = 700
 _CELL = 4  # a cell's side in pixels, unless the image is too small for that
 _LONGEST = 192  # bounds the filters' matrices for a very oblong image
-_AT_ONCE = 16  # images whose filter responses fit in the cache together
 PATCH = 2  # a patch's side in pixels
 
 _GREYS, _ROUGHNESSES = 8, 3  # their pairs are the classes of `appearance`
@@ -86,14 +84,12 @@ def shape_cells(field: Array) -> Array:
 
 
 def shapes_of(images: Array) -> Array:
-    """The shape cells of many shrunk images, a few at a time: `(faces, rows, columns, bands)`.
+    """The shape cells of many shrunk images, one at a time: `(faces, rows, columns, bands)`.
 
     >>> shapes_of(jnp.ones((3, 6, 5))).shape
     (3, 6, 5, 18)
     """
-    count, batch = len(images), min(len(images), _AT_ONCE)
-    whole = images[np.arange(count + -count % batch) % count]  # a rest would be compiled apart
-    return jax.lax.map(lambda x: shape_cells(shape_field(x)), whole, batch_size=batch)[:count]
+    return jax.lax.map(lambda image: shape_cells(shape_field(image)), images)
 
 
 def halved(image: Array) -> Array:

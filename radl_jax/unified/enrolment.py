@@ -1,6 +1,7 @@
 """From external faces and a gallery to three templates a subject."""
 
 import functools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -8,11 +9,11 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from radl_jax.arrays import check_shape, divide, dot, einsum, promoted, sqrt, unit
-from radl_jax.decisions import checked_labels, membership, subject_means
+from radl_jax.arrays import check_shape, divide, dot, einsum, floating, promoted, sqrt, unit
+from radl_jax.decisions import checked_labels
 from radl_jax.features.contrast import equalise
-from radl_jax.linear import principal_components, ridge_templates
-from radl_jax.unified import cues
+from radl_jax.linear import principal_components, ridge_coder
+from radl_jax.unified import cues, groups
 
 _ENOUGH = 30  # subjects, from which on a gallery gives its own mean face
 _TINY = 1e-6  # keeps a cell that equals the mean face's finite
@@ -89,6 +90,26 @@ def _flat(stack: Array) -> Array:
     return stack.reshape(len(stack), -1)
 
 
+def _unit(stack: Array) -> Array:
+    return unit(_flat(stack)).reshape(stack.shape)
+
+
+def _shrunk(images: Array, clean: bool) -> Array:
+    if clean and images.shape[1:] == cues.shrunk_size(images.shape[1:]):
+        return floating(images)  # a large gallery is spared a copy
+    return jax.lax.map(lambda image: cues.shrink(image, clean), images)
+
+
+def _shares(labels: Array, dtype: jnp.dtype, num_classes: int) -> Array:
+    """Each face's weight in its subject's mean."""
+    return 1 / jax.ops.segment_sum(jnp.ones(len(labels), dtype), labels, num_classes)[labels]
+
+
+def _mean_of(function: Callable[[Array], Array], stack: Array) -> Array:
+    """The mean of a function of each face, whose steps for all at once would fill the memory."""
+    return jax.lax.map(function, stack).mean(axis=0)
+
+
 def learn(
     images: ArrayLike, labels: ArrayLike, *, atoms: int = 96, clean: bool = False
 ) -> Variation:
@@ -112,11 +133,13 @@ def learn(
 
 @functools.partial(jax.jit, static_argnames=("atoms", "clean"))
 def _learn(images: Array, labels: Array, atoms: int, clean: bool) -> Variation:
-    cells = cues.shapes_of(jax.lax.map(lambda x: cues.shrink(x, clean), images))
-    mean = cells.mean(axis=0)
+    cells = cues.shapes_of(_shrunk(images, clean))
+    mean, count = cells.mean(axis=0), len(cells)
     # In the units of `whitened_residuals`: a typical cell has length 1.
-    scaled = _flat(cells / sqrt(jnp.sum(cells.var(axis=0), axis=-1, keepdims=True) + _QUIET))
-    changes = scaled - subject_means(scaled, labels, labels)
+    scale = sqrt(_mean_of(lambda x: jnp.sum((x - mean) ** 2, -1, keepdims=True), cells) + _QUIET)
+    labels = jnp.searchsorted(jnp.sort(labels), labels)  # from 0, whatever they were
+    scaled, shares = _flat(cells / scale[None]), _shares(labels, cells.dtype, count)
+    changes = scaled - jax.ops.segment_sum(scaled, labels, count)[labels] * shares[:, None]
     components = principal_components(changes, atoms).reshape(-1, *mean.shape)
     return Variation(jnp.moveaxis(components, -1, 1), mean)
 
@@ -164,53 +187,74 @@ def _enrol(
     num_classes: int,
     clean: bool,
 ) -> Model:
-    images, variation = promoted(jax.lax.map(lambda x: cues.shrink(x, clean), images), variation)
-    cells = cues.shapes_of(images)
-    shares = membership(labels, num_classes, cells.dtype)
-    enrolled = shares.any(axis=1)
+    images, variation = promoted(_shrunk(images, clean), variation)
+    cells, shares = cues.shapes_of(images), _shares(labels, images.dtype, num_classes)
+    enrolled = jnp.zeros(num_classes, bool).at[labels].set(True)
     _, rows, columns, _ = cells.shape
 
     # The prior stands in for the subjects that a small gallery lacks, and for one more. The mean
     # of two or three alone would cancel most of what a probe shares with its own subject.
     prior = cells.mean(axis=(0, 1, 2)) if variation is None else variation.mean
     total = jnp.maximum(enrolled.sum(), _ENOUGH) + 1
-    mean = (einsum("sn,nijb->ijb", shares, cells) + (total - enrolled.sum()) * prior) / total
-    whitening = _whitening(cells - mean, damping)
-    atoms = _flat(whitened_residuals(cells, mean, whitening))
-    if variation is not None:
-        auxiliary = einsum("abij,bc->aijc", variation.atoms, whitening)
-        auxiliary *= divide(jnp.linalg.norm(variation.atoms), jnp.linalg.norm(auxiliary))
-        atoms = jnp.concatenate([atoms, _flat(auxiliary)])
-    shape = unit(ridge_templates(atoms, shares, ridge * rows * columns))
+    mean = (einsum("n,nijb->ijb", shares, cells) + (total - enrolled.sum()) * prior) / total
+    covariance = _mean_of(lambda x: einsum("ija,ijb->ab", x - mean, x - mean), cells)
+    whitening = _whitening(covariance, damping)
 
-    halves = jax.vmap(cues.halved)(images)
+    def shape_templates(cells: Array) -> Array:
+        atoms = whitened_residuals(cells, mean, whitening)
+        if variation is not None:
+            auxiliary = einsum("abij,bc->aijc", variation.atoms, whitening)
+            auxiliary *= divide(jnp.linalg.norm(variation.atoms), jnp.linalg.norm(auxiliary))
+            atoms = jnp.concatenate([atoms, auxiliary])
+        return _templates(atoms, ridge * rows * columns)[: len(cells)]
+
+    def textures(resized: Callable[[Array], Array], faint: float, ridge: Array) -> Array:
+        def field_of(image: Array) -> Array:
+            return cues.texture_field(resized(image), faint=faint)
+
+        def add(means: Array, face: tuple[Array, ...]) -> tuple[Array, None]:
+            image, label, share = face
+            return means.at[label].add(share * field_of(image)), None
+
+        zeros = jnp.zeros((num_classes, *jax.eval_shape(field_of, images[0]).shape), images.dtype)
+        return _texture_templates(jax.lax.scan(add, zeros, (images, labels, shares))[0], ridge)
+
     return Model(
         mean=mean,
         whitening=whitening,
-        shape=shape.reshape(-1, *mean.shape),
-        texture=_texture_templates(images, shares, ridge, _FAINT),
+        shape=groups.mapped(_unit, groups.summed(shape_templates, cells, labels, num_classes)),
+        texture=textures(jnp.asarray, _FAINT, ridge),
         enrolled=enrolled,
-        coarse=_texture_templates(halves, shares, ridge * _COARSE_RIDGE, _COARSE_FAINT),
-        spread=log_distance(cells, mean, whitening).mean(axis=0),
-        brightness=jax.vmap(cues.log_brightness)(images).mean(axis=0),
+        coarse=textures(cues.halved, _COARSE_FAINT, ridge * _COARSE_RIDGE),
+        spread=_mean_of(lambda x: log_distance(x, mean, whitening), cells),
+        brightness=_mean_of(cues.log_brightness, images),
     )
 
 
-def _texture_templates(images: Array, shares: Array, ridge: Array, faint: float) -> Array:
+def _templates(atoms: Array, ridge: Array) -> Array:
+    """For each atom, the template whose product with a probe is its part in the ridge code."""
+    return ridge_coder(_flat(atoms), ridge).T.reshape(atoms.shape)
+
+
+def _texture_templates(means: Array, ridge: Array) -> Array:
     """The ridge templates of the subjects' mean textures, less the mean of all."""
-    fields = jax.lax.map(functools.partial(cues.texture_field, faint=faint), images)
-    means, enrolled = dot(shares, _flat(fields)), shares.any(axis=1, keepdims=True)
+
+    def present(means: Array) -> Array:
+        return means.any(axis=(1, 2, 3), keepdims=True)
+
     # One more face joins this mean too, or nothing would be left of a lone subject.
-    means = jnp.where(enrolled, means - means.sum(axis=0, keepdims=True) / (enrolled.sum() + 1), 0)
-    templates = unit(ridge_templates(unit(means), jnp.eye(len(means), dtype=means.dtype), ridge))
-    mean_square = 1 / images[0].size
-    evened = functools.partial(equalise, width=_EVEN, floor=mean_square)
-    return jax.vmap(evened)(templates.reshape(-1, *fields.shape[1:]))
+    centre = means.sum(axis=0, keepdims=True) / (present(means).sum(dtype=means.dtype) + 1)
+    evened = functools.partial(equalise, width=_EVEN, floor=1 / means[0, 0].size)
+
+    def templates(means: Array) -> Array:
+        atoms = _unit(jnp.where(present(means), means - centre, 0))
+        return jax.lax.map(evened, _unit(_templates(atoms, ridge)))
+
+    return groups.mapped(templates, means)
 
 
-def _whitening(departures: Array, damping: Array) -> Array:
+def _whitening(covariance: Array, damping: Array) -> Array:
     """The matrix that evens out the variances of the bands, pooled over faces and cells."""
-    flat = departures.reshape(-1, departures.shape[-1])
-    variances, directions = jnp.linalg.eigh(dot(flat.T, flat))
+    variances, directions = jnp.linalg.eigh(covariance)
     relative = divide(jnp.maximum(variances, 0), variances.mean())
     return directions * jnp.sqrt((1 + damping) / (relative + damping))

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from radl_jax.features.contrast import fine_texture, gabor_profiles, smooth, weighted_mean
-from radl_jax.linear import ridge_templates
+from radl_jax.linear import principal_components, ridge_templates
 from radl_jax.unified import cues, evidence
 
 SIZE = (40, 32)
@@ -109,6 +109,13 @@ def test_templates_read_off_the_ridge_code(shape):
     code = np.linalg.lstsq(system, np.append(y, np.zeros(len(atoms))))[0]
     found = np.asarray(ridge_templates(atoms, shares, 0.3)) @ y
     np.testing.assert_allclose(found, shares @ code[:3], atol=1e-5)
+
+
+def test_the_leading_components_of_many_rows_are_those_of_the_svd():
+    rows = noise(2100, 200) * np.arange(1, 201, dtype=np.float32) ** -0.5
+    _, lengths, axes = np.linalg.svd(rows, full_matrices=False)
+    found = np.asarray(jax.jit(principal_components, static_argnums=1)(rows, 8))
+    np.testing.assert_allclose(np.abs(found @ axes[:8].T), np.diag(lengths[:8]), atol=0.01)
 
 
 def test_visible_energy_is_its_formula():

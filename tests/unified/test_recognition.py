@@ -138,13 +138,17 @@ def test_tiny_images_and_more_subjects_than_are_scored_at_once(count, size):
     np.testing.assert_array_equal(classify_all(images, model).label, np.arange(count))
 
 
-def test_plain_sums_do_not_depend_on_the_order_of_enrolment():
-    images, order = np.random.default_rng(0).random((131, 7, 6)), np.arange(131)[::-1]
+def test_a_crowd_in_groups_is_named_and_plain_sums_do_not_depend_on_the_order_of_enrolment():
+    images, order = np.random.default_rng(0).random((1027, 7, 6)), np.arange(1027)[::-1]
     straight, backwards = (
-        unified.classify(images[3], unified.enrol(images, labels, num_classes=131), robust=False)
-        for labels in (np.arange(131), order)
+        unified.enrol(faces, np.arange(1027), num_classes=1027) for faces in (images, images[order])
     )
-    np.testing.assert_allclose(backwards.scores[order], straight.scores, rtol=1e-3, atol=1e-4)
+    for face in 0, 3, 1026:
+        found, again = (
+            unified.classify(images[face], model, robust=False) for model in (straight, backwards)
+        )
+        assert found.label == face
+        np.testing.assert_allclose(again.scores[order], found.scores, rtol=1e-3, atol=1e-3)
 
 
 def test_mistakes_are_named(gallery, model):
