@@ -39,6 +39,13 @@ def float64():
         yield
 
 
+@pytest.fixture
+def strict():
+    """No silent change of type or rank. A module takes it by `pytest.mark.usefixtures`."""
+    with jax.numpy_dtype_promotion("strict"), jax.numpy_rank_promotion("raise"):
+        yield
+
+
 @pytest.fixture(scope="session")
 def real_ar(real_faces):
     """AR's fold 4, both sessions, as `gabor_sqrt` features: gallery, external faces and probes."""
