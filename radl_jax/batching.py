@@ -16,6 +16,8 @@ from radl_jax import host, sharding
 _MOST_THREADS = 4
 BATCH_SIZE = 128
 _ON_ACCELERATOR = 512
+_MOST_VALUES = 2**25  # of the samples in an accelerator's batch, which the host must hold too
+_MEMORY_SHARE = 0.5  # of what an accelerator has beside the arguments; its pool has gaps
 
 
 @functools.cache
@@ -39,7 +41,8 @@ def batches(
         function: A pure function of one sample and the shared arguments.
         samples: An array, or anything that has a length and slices into arrays.
         *shared: Pytrees that all samples share.
-        batch_size: The samples in a batch on one CPU device; an accelerator takes 512.
+        batch_size: The samples in a batch on one CPU device. An accelerator takes 512, or as many
+            as the compiled program has memory for.
 
     Examples:
         >>> [batch.tolist() for batch in batches(jnp.add, np.arange(3), 10, batch_size=2)]
@@ -48,20 +51,28 @@ def batches(
     if len(samples) == 0:
         raise ValueError("`samples` is empty")
     mesh = sharding.all_devices()
-    size = jax.device_count() if len(samples) == 1 else _batch_size(batch_size)
     shared = sharding.place(shared, mesh)
 
-    def padded(start: int) -> Any:
+    def padded(start: int, size: int) -> Any:
         batch = np.asarray(samples[start : start + size])
         if len(batch) < size:
             batch = batch[np.minimum(np.arange(size), len(batch) - 1)]
         return batch if mesh is None else sharding.place(batch, mesh, split=True)
 
     # Compiled here, or else each thread would compile it.
-    program = _jitted(function, mesh).lower(padded(0), *shared).compile()
+    @functools.cache
+    def compiled(each: int) -> jax.stages.Compiled:
+        return (
+            _jitted(function, mesh).lower(padded(0, each * jax.device_count()), *shared).compile()
+        )
+
+    each = 1 if len(samples) == 1 else batch_size
+    if len(samples) > 1 and jax.default_backend() != "cpu":
+        each = _within_memory(compiled, np.size(samples[:1]))
+    size, program = each * jax.device_count(), compiled(each)
 
     def run(start: int) -> Any:
-        results = jax.device_get(program(padded(start), *shared))
+        results = jax.device_get(program(padded(start, size), *shared))
         return jax.tree.map(lambda x: x[: len(samples) - start], results)
 
     return _ahead(run, range(0, len(samples), size), _threads())
@@ -74,11 +85,24 @@ def light_batch(images: Any) -> int:
 
 def chunk_size() -> int:
     """How many samples to give `batches` at a time, to keep every core and device busy."""
-    return 2 * _threads() * _batch_size(BATCH_SIZE)
+    each = BATCH_SIZE if jax.default_backend() == "cpu" else _ON_ACCELERATOR
+    return 2 * _threads() * jax.device_count() * each
 
 
-def _batch_size(on_one_cpu: int) -> int:
-    return jax.device_count() * (on_one_cpu if jax.default_backend() == "cpu" else _ON_ACCELERATOR)
+def _within_memory(compiled: Callable[[int], jax.stages.Compiled], values: int) -> int:
+    """How many samples of so many values one accelerator takes: a power of 2, down to 1."""
+
+    def power_within(most: float) -> int:
+        return 2 ** int(math.log2(max(1, min(most, _ON_ACCELERATOR))))
+
+    each, memory = power_within(_MOST_VALUES / max(1, values)), sharding.device_memory()
+    while each > 1 and (needs := compiled(each).memory_analysis()):
+        room = _MEMORY_SHARE * (memory - needs.argument_size_in_bytes)
+        work = needs.temp_size_in_bytes + needs.output_size_in_bytes
+        if work <= room:
+            break
+        each = power_within(each * room / max(1, work))
+    return each
 
 
 def _threads() -> int:

@@ -49,6 +49,12 @@ def from_first_host(values: Any) -> np.ndarray:
     return multihost_utils.broadcast_one_to_all(np.asarray(values))
 
 
+def device_memory() -> float:
+    """The bytes that JAX may use on one device, alike on every host; infinite if it cannot tell."""
+    limit = (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit", np.inf)
+    return float(from_first_host(np.float32(limit)))
+
+
 def everywhere(tree: Any, mesh: Mesh | None) -> Any:
     """Under `jit`, gives every device the whole of each array, so that every host can read it."""
     return (

@@ -7,10 +7,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from radl_jax import batching, data
+from radl_jax import batching, data, sharding
+from radl_jax.apps.launching import listening_address
 
 ROOT = Path(__file__).parents[1]
 
@@ -26,6 +29,41 @@ def test_any_number_of_samples_runs_one_program_and_keeps_its_order():
         found = batching.concatenate(batching.batches(double, np.arange(count), 2, batch_size=8))
         assert found["y"].tolist() == list(range(0, 2 * count, 2))
     assert len(traces) == 1
+
+
+@pytest.mark.parametrize(
+    ("values", "memory", "size"),
+    [(64, np.inf, 512), (64, 1e6, 16), (64, 1, 1), (2**17, np.inf, 256)],
+    ids=["plenty", "little", "none", "large samples"],
+)
+def test_an_accelerator_takes_what_it_has_memory_for(monkeypatch, values, memory, size):
+    """A sample's result takes 16 kB, of which half a megabyte holds 30."""
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    monkeypatch.setattr(sharding, "device_memory", lambda: memory)
+    samples = np.broadcast_to(np.arange(600, dtype=np.int16)[:, None], (600, values))
+    found = list(batching.batches(lambda x: jnp.full(4096, x[0], jnp.int32), samples))
+    assert len(found[0]) == size
+    assert batching.concatenate(found)[:, 0].tolist() == list(range(600))
+
+
+@pytest.mark.parametrize(
+    ("own", "join", "address", "expected"),
+    [
+        ("first", "first:1234", "127.0.1.1", "[::]:1234"),
+        ("first", "First.example:1234", "::1", "[::]:1234"),
+        ("first", "first:1234", "192.0.2.1", "first:1234"),
+        ("first", "127.0.0.1:1234", "127.0.0.1", "127.0.0.1:1234"),
+        ("first", "ip6-localhost:1234", "::1", "ip6-localhost:1234"),
+        ("localhost", "localhost:1234", "127.0.0.1", "localhost:1234"),
+    ],
+)
+def test_the_first_host_listens_beyond_a_loopback_alias(monkeypatch, own, join, address, expected):
+    """The names' addresses are made up, and no socket is opened."""
+    monkeypatch.setattr(socket, "gethostname", lambda: own)
+    monkeypatch.setattr(socket, "getaddrinfo", lambda *_: [(0, 0, 0, "", (address, 0))])
+    assert listening_address(join) == expected
+    with pytest.raises(ValueError, match="ADDRESS:PORT"):
+        listening_address(join.removesuffix(":1234"))
 
 
 @pytest.fixture(scope="module")

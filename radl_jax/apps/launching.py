@@ -3,7 +3,9 @@
 import contextlib
 import gc
 import io
+import ipaddress
 import re
+import socket
 import sys
 from collections.abc import Callable, Iterator
 
@@ -18,6 +20,26 @@ def _speed_up_compiling() -> None:
     # Tracing makes many lasting objects, which Python would search for cycles again and again.
     gc.set_threshold(*gc.get_threshold()[:2], 1000)
     compilation_cache.enable()
+
+
+def listening_address(join: str) -> str:
+    """Where the first host listens, so that the others reach it at `join`.
+
+    That is `join` itself, unless it names this machine and the name stands for a loopback address
+    here, as Debian's hosts file has it. Only the other hosts then know which interface is meant.
+    """
+    name, _, port = join.rpartition(":")
+    if not (name and port.isdecimal() and 0 < int(port) < 2**16):
+        raise ValueError(f"--join must be ADDRESS:PORT or auto, got {join!r}")
+    label, own = (each.lower().partition(".")[0] for each in (name, socket.gethostname()))
+    if label != own or own == "localhost":
+        return join
+    try:
+        found = socket.getaddrinfo(name, None)
+    except socket.gaierror as error:
+        raise ValueError(f"--join names {name!r}, which has no address here") from error
+    aliased = all(ipaddress.ip_address(address[0]).is_loopback for *_, address in found)
+    return f"[::]:{port}" if aliased else join
 
 
 @contextlib.contextmanager
@@ -35,7 +57,7 @@ def _joined(values: FlagValues) -> Iterator[None]:
             values.join,
             values.hosts,
             values.host,
-            coordinator_bind_address=values.join,
+            coordinator_bind_address=listening_address(values.join),
             cluster_detection_method="deactivate",
         )
     elif values.join:
