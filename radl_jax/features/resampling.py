@@ -14,7 +14,7 @@ from radl_jax.arrays import check_shape, einsum, floating
 from radl_jax.faces import Size, check_size
 
 
-def _interpolation(new: int, old: int) -> np.ndarray:
+def interpolation(new: int, old: int) -> np.ndarray:
     """The `(new, old)` matrix of linear interpolation, widened against aliasing when it shrinks."""
     centres = (np.arange(new) + 0.5) * old / new - 0.5
     tents = np.maximum(0, 1 - np.abs(np.arange(old) - centres[:, None]) / max(1, old / new))
@@ -76,7 +76,7 @@ def resize(image: ArrayLike, size: Size | None) -> Array:
 @functools.partial(jax.jit, static_argnames=("height", "width"))
 def _resize(image: Array, height: int, width: int) -> Array:
     """`jax.image.resize` takes 2.5 times as long on a CPU, which is 3% of a whole run on AR."""
-    rows, columns = map(_interpolation, (height, width), image.shape)
+    rows, columns = map(interpolation, (height, width), image.shape)
     return einsum("yw,xw->yx", _banded(rows, image), columns.astype(image.dtype))
 
 

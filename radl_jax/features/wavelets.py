@@ -19,6 +19,8 @@ from radl_jax.features.resampling import cell_means, resize, separable
 _SIGMA = np.pi
 GABOR_SIZE = (82, 60)
 GABOR_GRID = (16, 12)
+Places = np.ndarray | slice
+_ALL = slice(None)
 
 
 def _filter_axis(length: int, k: float, frequency: float) -> list[np.ndarray]:
@@ -33,11 +35,17 @@ def _filter_axis(length: int, k: float, frequency: float) -> list[np.ndarray]:
     return [matrix.real, matrix.imag] if abs(frequency) > 1e-9 else [matrix.real]
 
 
-def _bands(image: Array, scales: int, orientations: int) -> Iterator[Array]:
-    """`|image ∗ ψ|` for each scale, and within it for each orientation."""
+def bands_at(
+    image: Array, scales: int, orientations: int, down: Places = _ALL, across: Places = _ALL
+) -> Iterator[Array]:
+    """`|image ∗ ψ|` in some rows and columns, for each scale and within it each orientation."""
     height, width = image.shape
+
+    def filtered(rows: np.ndarray, columns: np.ndarray) -> Array:
+        return separable(rows[down], image, columns[across])
+
     for k in np.pi / 2 / np.sqrt(2) ** np.arange(scales):
-        blurred = separable(_filter_axis(height, k, 0)[0], image, _filter_axis(width, k, 0)[0])
+        blurred = filtered(_filter_axis(height, k, 0)[0], _filter_axis(width, k, 0)[0])
         offset = blurred * float(np.exp(-(_SIGMA**2) / 2))
         bands = {}
         for i in range(orientations // 2 + 1):
@@ -47,9 +55,7 @@ def _bands(image: Array, scales: int, orientations: int) -> Iterator[Array]:
             # The products of a cosine (c) or sine (s) down with one across. Those at π - angle
             # are the same, except that the sine across changes its sign.
             parts = {
-                (r, c): separable(a, image, b)
-                for r, a in enumerate(rows)
-                for c, b in enumerate(columns)
+                (r, c): filtered(a, b) for r, a in enumerate(rows) for c, b in enumerate(columns)
             }
             cc, cs, sc, ss = (parts.get(key, 0) for key in np.ndindex(2, 2))
             bands[-i % orientations] = sqrt((cc + ss - offset) ** 2 + (sc - cs) ** 2)
@@ -80,7 +86,7 @@ def gabor_magnitudes(image: ArrayLike, *, scales: int = 3, orientations: int = 4
         >>> bands.shape, bool(bands[0].min() > bands[1].max())
         ((2, 8, 8), True)
     """
-    return jnp.stack(list(_bands(resize(image, None), scales, orientations)))
+    return jnp.stack(list(bands_at(resize(image, None), scales, orientations)))
 
 
 def gabor(
@@ -114,6 +120,6 @@ def gabor(
     """
     image = resize(image, size or GABOR_SIZE)
     rows, columns = map(cell_means, grid, image.shape)
-    bands = _bands(image, scales, orientations)
+    bands = bands_at(image, scales, orientations)
     means = jnp.stack([separable(rows, band, columns) for band in bands]).ravel()
     return sqrt(means) if root else means

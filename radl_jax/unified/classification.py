@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -12,16 +13,17 @@ from jax.typing import ArrayLike
 
 from radl_jax.arrays import channel_sum, check_shape, dot, einsum, promoted, sqrt
 from radl_jax.decisions import label_of, lead
-from radl_jax.unified import cues, evidence, occlusion
-from radl_jax.unified.enrolment import Model, whitened_residuals
+from radl_jax.unified import alignment, cues, evidence, occlusion
+from radl_jax.unified.enrolment import Model, at_length, contrast_of
 
-_AT_ONCE = 128  # subjects whose maps are held together
+_AT_ONCE = 32  # subjects whose maps are held together, within a CPU's cache
 _SHAPE_BY_CHANCE = 2.0  # the agreement that some subject reaches even with a non-face
 
 # Shift penalties, in standard deviations of chance. Shape pays for each half cell. Texture
 # matches at one shift only, so it pays the same for any: enough to keep a probe that is nearly
 # all hidden from moving to a chance match.
 _SHAPE_PENALTY, _TEXTURE_PENALTY = 0.5, 3.0
+_LEAST_TO_MOVE = 6.0  # a blurred shape matches someone this well at some shift by chance
 
 
 class Recognition(NamedTuple):
@@ -83,11 +85,26 @@ def classify(
     return _classify(image, model, shape_weight, texture_weight, reach, robust, clean)
 
 
+def _in_turns(function: Callable[[Array | slice], Array], count: int) -> Array:
+    """`function` of a few subjects at a time, stacked. The last subject fills the last turn up."""
+    turns = -(-count // _AT_ONCE)
+    if turns == 1:
+        return function(slice(None))[None]
+    subjects = np.minimum(np.arange(count + -count % turns), count - 1)
+    return jax.lax.map(function, subjects.reshape(turns, -1))
+
+
 def _aligned_texture(image: Array, model: Model, reach: int) -> tuple[Array, Array]:
     """The image and its texture, both at the shift where the texture matches best."""
-    field, penalty = cues.texture_field(image), _TEXTURE_PENALTY * math.sqrt(image.size)
-    shift = evidence.best_shift(field, model.texture, reach, lambda n: penalty * (n > 0), axis=1)
-    return evidence.moved(image, shift, reach), evidence.moved(field, shift, reach, axis=1)
+    both = jnp.concatenate([cues.texture_field(image), image[None]])
+    both, penalty = alignment.padded(both, reach, axis=1), _TEXTURE_PENALTY * math.sqrt(image.size)
+    found = _in_turns(
+        lambda subjects: alignment.correlations(both[:-1], model.texture[subjects], reach),
+        len(model.texture),
+    )
+    shift = alignment.best_shift(found.max(axis=0), reach, lambda length: penalty * (length > 0))
+    both = alignment.moved(both, shift, reach, axis=1)
+    return both[-1], both[:-1]
 
 
 def _standard_scores(field: Array, templates: Array) -> Array:
@@ -98,17 +115,20 @@ def _standard_scores(field: Array, templates: Array) -> Array:
 def _aligned_shape(image: Array, model: Model, reach: int) -> tuple[Array, Array]:
     """The probe's shape cells, and their residuals, scaled so that chance evidence is near ±1."""
     rows, columns, bands = model.mean.shape
+    field, mean = alignment.padded(cues.shape_field(image), reach), dot(model.mean, model.whitening)
+    # These are `whitened_residuals`, with all that does not depend on the shift done once.
+    whitened, lengths = dot(field, model.whitening), contrast_of(field) * math.sqrt(bands)
 
-    def residuals_of(field: Array) -> Array:
-        cells = cues.shape_cells(field)
-        return whitened_residuals(cells, model.mean, model.whitening) * math.sqrt(bands)
+    def cells(field: Array, shift: Array) -> Array:
+        return cues.shape_cells(alignment.moved(field, shift, reach))
 
-    field = cues.shape_field(image)
-    shift = evidence.best_shift(
-        field, model.shape, reach, lambda length: _SHAPE_PENALTY * length, cue_of=residuals_of
-    )
-    field = evidence.moved(field, shift, reach)
-    return cues.shape_cells(field), residuals_of(field) * math.sqrt(rows * columns)
+    def residuals(shift: Array) -> Array:
+        return at_length(cells(whitened, shift) - mean, cells(lengths, shift))
+
+    found = alignment.matches(residuals, model.shape, reach)
+    found = found.at[len(found) // 2].max(_LEAST_TO_MOVE)  # the middle one is no shift
+    shift = alignment.best_shift(found, reach, lambda length: _SHAPE_PENALTY * length)
+    return cells(field, shift), residuals(shift) * math.sqrt(rows * columns)
 
 
 @functools.partial(jax.jit, static_argnames=("reach", "robust", "clean"))
@@ -127,15 +147,15 @@ def _classify(
     classes = cues.appearance(aligned)
     coarse = _standard_scores(cues.texture_field(cues.halved(aligned)), model.coarse)
 
-    def shape_maps(subjects: Array) -> Array:
+    def shape_maps(subjects: Array | slice) -> Array:
         return einsum("ijb,sijb->sij", residuals, model.shape[subjects])
 
-    def texture_maps(subjects: Array) -> Array:
+    def texture_maps(subjects: Array | slice) -> Array:
         """By chance, a map's sum over its n patches has a spread near √n."""
-        products = jnp.swapaxes(texture[None] * model.texture[subjects], 0, 1)
-        return cues.PATCH * cues.patch_means(channel_sum(products))
+        probe, templates = cues.patches(texture), cues.patches(model.texture[subjects])
+        return channel_sum(probe[:, None] * jnp.swapaxes(templates, 0, 1)) / cues.PATCH
 
-    def score(subjects: Array) -> Array:
+    def score(subjects: Array | slice) -> Array:
         if robust:
             agreement = evidence.agreement(shape_maps(subjects))
             energy = evidence.visible_energy(texture_maps(subjects), classes)
@@ -147,9 +167,7 @@ def _classify(
         return sqrt(shape_weight * s**2 + texture_weight * t)
 
     count = len(model.enrolled)
-    turns = -(-count // _AT_ONCE)
-    groups = np.minimum(np.arange(turns * -(-count // turns)), count - 1).reshape(turns, -1)
-    scores = jax.lax.map(score, groups).ravel()[:count]
+    scores = _in_turns(score, count).ravel()[:count]
     valid = jnp.isfinite(image).all() & texture.any()
     scores = jnp.where(valid, jnp.where(model.enrolled, scores, -jnp.inf), jnp.nan)
     ranking = jnp.argsort(-scores)

@@ -4,10 +4,11 @@ import math
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from radl_jax.arrays import channel_sum, check_shape, divide, floating, sqrt
+from radl_jax.arrays import check_shape, divide, floating, sqrt
 from radl_jax.faces import Size
 from radl_jax.features import contrast
 from radl_jax.features.resampling import resize
@@ -71,7 +72,7 @@ def shape_field(image: Array) -> Array:
     (12, 10, 18)
     """
     rows, columns = cell_grid(image.shape)
-    return contrast.gabor_profiles(resize(image, (_CELL * rows, _CELL * columns)))
+    return contrast.gabor_profiles(contrast.resampled(image, (_CELL * rows, _CELL * columns)))
 
 
 def shape_cells(field: Array) -> Array:
@@ -99,7 +100,7 @@ def halved(image: Array) -> Array:
     (3, 1)
     """
     height, width = image.shape
-    return resize(image, (max(1, height // 2), max(1, width // 2)))
+    return contrast.resampled(image, (max(1, height // 2), max(1, width // 2)))
 
 
 def texture_field(image: Array, **options: float) -> Array:
@@ -111,16 +112,30 @@ def texture_field(image: Array, **options: float) -> Array:
     return jnp.moveaxis(contrast.fine_texture(image, **options), -1, 0)
 
 
+def _in_patches(side: int) -> np.ndarray:
+    return np.minimum(np.arange(side + side % PATCH), side - 1).reshape(-1, PATCH)
+
+
+def patches(fields: Array) -> Array:
+    """Texture fields `(..., 2, height, width)` by patch: `(..., 8, rows, columns)`.
+
+    >>> patches(jnp.ones((2, 5, 8))).shape
+    (8, 3, 4)
+    """
+    odd = [(0, 0)] * (fields.ndim - 2) + [(0, side % PATCH) for side in fields.shape[-2:]]
+    fields = jnp.pad(fields, odd, mode="edge")
+    return jnp.concatenate([fields[..., i::PATCH, j::PATCH] for i, j in np.ndindex(2, 2)], axis=-3)
+
+
 def patch_means(maps: Array) -> Array:
     """The mean of each 2×2 patch of the last two axes. An odd side's last pixel counts twice.
 
     >>> patch_means(jnp.arange(6.0).reshape(2, 3)).tolist()
     [[2.0, 3.5]]
     """
-    padding = [(0, 0)] * (maps.ndim - 2) + [(0, side % PATCH) for side in maps.shape[-2:]]
-    maps = jnp.pad(maps, padding, mode="edge")
-    rows = maps[..., ::2, :] + maps[..., 1::2, :]
-    return (rows[..., ::2] + rows[..., 1::2]) / PATCH**2
+    # As products, since a compiler would repeat strided sums inside each step that reads them.
+    rows, columns = (np.eye(side)[_in_patches(side)].mean(axis=1) for side in maps.shape[-2:])
+    return contrast.between(rows, maps, columns)
 
 
 def log_brightness(image: Array) -> Array:
@@ -144,8 +159,10 @@ def appearance(image: Array) -> Array:
     [[1.0, 1.0], [1.0, 1.0], [1.0, 1.0]]
     """
     image = contrast.standardise(image)
-    slope = sqrt(channel_sum(contrast.differences(image) ** 2))
-    roughness = contrast.unit_range(contrast.smooth(patch_means(jnp.log(slope + _FLAT)), 1.0))
-    by_grey = contrast.soft_bins(sqrt(contrast.unit_range(patch_means(image))), _GREYS)
+    grey, slope = patch_means(image), sqrt(contrast.squared_slopes(image))
+    roughness = contrast.unit_range(
+        contrast.smooth(patch_means(jnp.log(slope + _FLAT)), 1.0).ravel()
+    )
+    by_grey = contrast.soft_bins(sqrt(contrast.unit_range(grey.ravel())), _GREYS)
     by_roughness = contrast.soft_bins((roughness - _RARE) / (1 - 2 * _RARE), _ROUGHNESSES)
-    return (by_grey[:, None] * by_roughness[None]).reshape(-1, *roughness.shape)
+    return (by_grey[:, None] * by_roughness[None]).reshape(-1, *grey.shape)

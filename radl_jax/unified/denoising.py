@@ -12,13 +12,14 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from radl_jax.arrays import channel_sum, divide, einsum
+from radl_jax.arrays import divide, einsum
 from radl_jax.features import contrast
 
 _SHORTEST = 16  # on a shorter side, a face's own features are as small as noise
 _MOST_PIXELS = 512**2  # a larger image loses its noise by being shrunk
 _LOUD = 0.1  # noise below this share of the image's deviation does no harm
 _WHITE = 0.6  # the finest detail's energy over the next octave's: 1 for noise, under ½ for pictures
+_DROWNED = 0.8  # the noise's share of the variance from which no pixel is trusted at first
 
 _LEVELS = 16  # of grey
 _VOTERS = 4.0  # σ of the neighbourhood that votes for the first estimate
@@ -28,7 +29,7 @@ _STEP = 0.1  # the typical difference between them
 _EDGE = 0.01  # the chance of any other difference
 _SWEEPS = 5
 
-_ROUNDS = 9
+_ROUNDS = 12
 _WIDE, _NEAR = 2.0, 1.0  # σ of the fit, and of its correction by the nearest pixels
 _DOUBT = 0.02  # the trusted share of the nearest pixels at which their correction counts half
 _REGION = 8.0  # σ of the region that shares one rate of outliers
@@ -37,24 +38,26 @@ _FIRST_SPREAD, _LEAST_SPREAD = 0.05, 0.02  # of the face about the fit, where it
 _DETAIL = 0.04  # a spread beyond this is noise on every pixel, such as a sensor's
 
 
-def is_noisy(image: Array) -> Array:
-    """Whether the finest detail of an image `(height, width)` is both strong and white.
+def _detail(image: Array, step: int) -> Array:
+    """The share of an image's variance that white noise would need to give its detail at a step.
 
     The detail is the second difference down of the second difference across (Immerkær, CVIU
     1996). For white noise of deviation σ its mean square is 36σ², at any step.
+    """
+    x = contrast.standardise(image)
+    x = x[: -2 * step] - 2 * x[step:-step] + x[2 * step :]
+    return jnp.mean((x[:, : -2 * step] - 2 * x[:, step:-step] + x[:, 2 * step :]) ** 2) / 36
+
+
+def is_noisy(image: Array) -> Array:
+    """Whether the finest detail of an image `(height, width)` is both strong and white.
 
     >>> ramp, noise = jnp.tri(20).cumsum(0), jax.random.uniform(jax.random.key(0), (20, 20))
     >>> bool(is_noisy(ramp)), bool(is_noisy(ramp + 20 * noise))
     (False, True)
     """
-
-    def variance(x: Array, step: int) -> Array:
-        x = x[: -2 * step] - 2 * x[step:-step] + x[2 * step :]
-        return jnp.mean((x[:, : -2 * step] - 2 * x[:, step:-step] + x[:, 2 * step :]) ** 2) / 36
-
-    image = contrast.standardise(image)
-    finest = variance(image, 1)
-    return (finest > _LOUD**2) & (finest > _WHITE * variance(image, 2))
+    finest = _detail(image, 1)
+    return (finest > _LOUD**2) & (finest > _WHITE * _detail(image, 2))
 
 
 def _first_weights(bins: Array) -> Array:
@@ -96,7 +99,7 @@ def _restored(image: Array) -> Array:
     def improve(turn: Array, state: tuple[Array, ...]) -> tuple[Array, ...]:
         weights, _, variance, rate, counts = state
         fit = _fit(grey, weights)
-        errors, slopes = (grey - fit) ** 2, channel_sum(contrast.differences(fit) ** 2)
+        errors, slopes = (grey - fit) ** 2, contrast.squared_slopes(fit)
         found = divide(jnp.sum(weights * (errors - slopes)), weights.sum())
         variance = jnp.where(turn > 0, jnp.maximum(found, _LEAST_SPREAD**2), variance)
         local = variance + slopes  # the fit may miss an edge by a pixel
@@ -108,8 +111,11 @@ def _restored(image: Array) -> Array:
         counts = einsum("bij,ij->b", bins, 1 - weights) + 1
         return weights, fit, variance, jnp.clip(rate, *_RATES), counts
 
-    variance, rate = jnp.asarray(_FIRST_SPREAD**2, grey.dtype), jnp.full_like(grey, _FIRST_RATE)
-    start = _first_weights(bins), grey, variance, rate, bins.sum(axis=(1, 2)) + 1
+    # The vote distrusts eyes too, so it counts only as far as the image is noise.
+    doubt = jnp.minimum(_detail(image, 1) / _DROWNED, 1)
+    weights, rate = 1 - doubt * (1 - _first_weights(bins)), jnp.full_like(grey, _FIRST_RATE * doubt)
+    variance = jnp.asarray(_FIRST_SPREAD**2, grey.dtype)
+    start = weights, grey, variance, rate, bins.sum(axis=(1, 2)) + 1
     weights, fit, variance, *_ = jax.lax.fori_loop(0, _ROUNDS, improve, start)
     clean = fit + weights * jnp.minimum(_DETAIL**2 / variance, 1) * (grey - fit)
     return image.min() + (image.max() - image.min()) * clean

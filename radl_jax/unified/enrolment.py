@@ -72,9 +72,27 @@ def whitened_residuals(cells: Array, mean: Array, whitening: Array) -> Array:
     >>> whitened_residuals(jnp.ones(2), jnp.array([1.0, 3.0]), jnp.eye(2)).round(3).tolist()
     [0.0, -1.0]
     """
-    contrast = jnp.mean(cells**2, axis=-1, keepdims=True)
-    residual = dot(cells - mean, whitening)
-    return residual * contrast / jnp.sqrt(jnp.sum(residual**2, axis=-1, keepdims=True) + _TINY)
+    return at_length(dot(cells - mean, whitening), contrast_of(cells))
+
+
+def contrast_of(cells: Array) -> Array:
+    """About 1 for each cell, and 0 for a flat one.
+
+    >>> contrast_of(jnp.ones(18)).tolist()
+    1.0
+    """
+    return jnp.mean(cells**2, axis=-1)
+
+
+def at_length(residuals: Array, lengths: Array) -> Array:
+    """Each residual of `(..., bands)` at its own length, unless it is about zero.
+
+    >>> at_length(jnp.array([3.0, 4.0]), 10.0).round(3).tolist()
+    [6.0, 8.0]
+    """
+    return (
+        residuals * (lengths * jax.lax.rsqrt(jnp.sum(residuals * residuals, -1) + _TINY))[..., None]
+    )
 
 
 def log_distance(cells: Array, mean: Array, whitening: Array) -> Array:

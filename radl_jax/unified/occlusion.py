@@ -8,8 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from radl_jax.arrays import channel_sum, divide, dot, sqrt
-from radl_jax.features.contrast import weighted_mean
-from radl_jax.features.resampling import resize
+from radl_jax.features.contrast import resampled, weighted_mean
 from radl_jax.unified import cues
 from radl_jax.unified.enrolment import Model, log_distance
 
@@ -41,8 +40,7 @@ def unmatched(shape: Array, texture: Array, classes: Array) -> Array:
     >>> [bool((unmatched(x, x, classes) > 0.5).all()) for x in (none, none + 1)]
     [True, False]
     """
-    rows, columns = texture.shape
-    support = _PER_SHAPE * resize(shape, (rows, columns)) + _PER_TEXTURE * texture
+    support = _PER_SHAPE * resampled(shape, texture.shape) + _PER_TEXTURE * texture
     nearby = weighted_mean(support[None], classes, _ALONG_CLASS, _FEW)
     return jax.nn.sigmoid(_ODDS - channel_sum(classes * nearby))
 
@@ -80,9 +78,8 @@ def unlike_a_face(image: Array, cells: Array, model: Model, suspects: Array) -> 
     >>> [bool(unlike_a_face(jnp.eye(4), x, model, ones).mean() > 0.5) for x in (mean, -mean)]
     [False, True]
     """
-    rows, columns = suspects.shape
     excess = log_distance(cells, model.mean, model.whitening) - model.spread
-    excess, likeness = (resize(x, (rows, columns)) for x in (excess, _likeness(cells, model)))
+    excess, likeness = resampled(jnp.stack([excess, _likeness(cells, model)]), suspects.shape)
     weights = suspects**2
     strange = weighted_mean(excess + _DARK * _darkness(image, model), weights, _AROUND)
     like = divide(jnp.sum(weights * likeness), weights.sum())

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from radl_jax import data
+from radl_jax import data, methods
 from radl_jax.unified.denoising import denoise
 
 SIZE = (66, 48)
@@ -46,6 +46,12 @@ def test_clean_occluded_and_unusable_images_stay_as_they_are_beside_a_noisy_one(
     found = denoise_all(images)
     np.testing.assert_array_equal(found[1:], images[1:])
     assert np.abs(found[0] - faces[0]).mean() < 5
+
+
+def test_the_method_removes_noise_before_it_resizes(faces):
+    method, size = methods.find("unified"), (33, 24)
+    found = method.describe(replaced(faces[0], 0.3, [255]), methods.settle(method, size=size))
+    assert np.abs(found - data.resize_images(faces[:1], size)[0]).mean() < 5
 
 
 def test_gain_and_offset_pass_through(faces):

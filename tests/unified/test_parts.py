@@ -3,7 +3,6 @@
 import functools
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import pytest
 from hypothesis import given
@@ -12,7 +11,7 @@ from scipy import ndimage
 
 from radl_jax.features.contrast import fine_texture, gabor_profiles, smooth, weighted_mean
 from radl_jax.linear import principal_components, ridge_templates
-from radl_jax.unified import cues, evidence
+from radl_jax.unified import alignment, cues, evidence
 
 SIZE = (40, 32)
 profiles, texture = jax.jit(gabor_profiles), jax.jit(fine_texture)
@@ -81,6 +80,7 @@ def test_a_patch_holds_its_own_pixels():
     padded = np.concatenate([maps, maps[:, -1:]], axis=1)
     expected = padded.reshape(2, 3, 2, 3, 2).mean(axis=(2, 4))
     np.testing.assert_allclose(cues.patch_means(maps), expected, atol=1e-6)
+    np.testing.assert_allclose(cues.patches(maps).reshape(4, 2, 3, 3).mean(0), expected, atol=1e-6)
 
 
 def test_a_weighted_mean_ignores_what_has_no_weight():
@@ -144,8 +144,23 @@ def test_agreement_prefers_a_part_that_matches_to_a_faint_likeness_all_over():
 
 @pytest.mark.parametrize(("penalty", "undone"), [(0.0, True), (1e4, False)])
 def test_a_shift_that_is_worth_its_penalty_is_undone(penalty, undone):
-    templates = noise(3, 12, 10, 2)
-    probe = jnp.roll(templates[1], (2, -1), axis=(0, 1))
-    shift = evidence.best_shift(probe, templates, 2, lambda length: penalty * length)
-    found = evidence.moved(probe, shift, 2)
-    np.testing.assert_array_equal(found[:-2, 1:], (templates[1] if undone else probe)[:-2, 1:])
+    templates = noise(3, 2, 12, 10)
+    probe = np.roll(templates[1], (2, -1), axis=(1, 2))
+    padded = np.pad(probe, [(0, 0), (2, 2), (2, 2)], "edge")
+    expected = [
+        np.tensordot(templates, padded[:, i : i + 12, j : j + 10], 3).max()
+        for i, j in np.ndindex(5, 5)
+    ]
+
+    @jax.jit
+    def search(probe):
+        field = alignment.padded(probe, 2, axis=1)
+        moved = functools.partial(alignment.moved, field, reach=2, axis=1)
+        found = alignment.correlations(field, templates, 2), alignment.matches(moved, templates, 2)
+        return found, moved(alignment.best_shift(found[0], 2, lambda length: penalty * length))
+
+    matches, found = search(probe)
+    np.testing.assert_allclose(matches, [expected] * 2, atol=1e-3)
+    np.testing.assert_array_equal(
+        found[:, :-2, 1:], (templates[1] if undone else probe)[:, :-2, 1:]
+    )

@@ -8,7 +8,15 @@ from typing import Any
 import jax
 
 from radl_jax import output
-from radl_jax.apps.benchmark import algorithms, binaries, feature_maps, recognisers, sizes, solvers
+from radl_jax.apps.benchmark import (
+    algorithms,
+    binaries,
+    feature_maps,
+    recognisers,
+    sizes,
+    solvers,
+    unified,
+)
 from radl_jax.apps.benchmark.inputs import Inputs
 from radl_jax.apps.benchmark.measuring import measure, product_rate
 from radl_jax.apps.benchmark.workers import workers
@@ -22,6 +30,7 @@ _CASES = {
     "algorithm1": algorithms.algorithm_1,
     "algorithm2": algorithms.algorithm_2,
     "mec": algorithms.mec_algorithm,
+    "unified": unified.cases,
     "features": feature_maps.cases,
     "methods": recognisers.cases,
     "sizes": sizes.cases,

@@ -82,30 +82,48 @@ def igo(image: ndarray, size: Size | None = None) -> ndarray:
     return orientation_field(resize(image, size)).ravel()
 
 
+def _sampled(count: int, length: int) -> ndarray:
+    return (2 * np.arange(count) + 1) * length // (2 * count)
+
+
 @functools.cache
-def _wave_filters(length: int, k: float, frequency: float) -> list[ndarray]:
+def _pooling(count: int, length: int) -> ndarray:
+    """Gaussian means about `count` even places, of the lines through the `_sampled` pixels."""
+    offsets = (np.arange(count)[:, None] + 0.5 - (np.arange(length) + 0.5) * count / length) / 0.7
+    lines = [np.interp(np.arange(length), _sampled(count, length), one) for one in np.eye(count)]
+    return _averaging(np.inner(np.exp(-(offsets**2) / 2) * (np.abs(offsets) < 5), lines))
+
+
+@functools.cache
+def _wave_filters(length: int, k: float, frequency: float, count: int) -> list[ndarray]:
     """The real and any imaginary part of a Gabor kernel on one axis, as matrices to the right."""
     z = np.arange(-round(5 * np.pi / k), round(5 * np.pi / k) + 1)
     taps = k / np.pi * np.exp(-((k * z / np.pi) ** 2) / 2 + 1j * frequency * z)
     parts = (taps.real, taps.imag) if abs(frequency) > 1e-9 else (taps.real,)
-    return [scipy.ndimage.convolve1d(np.eye(length, dtype=np.float32), part) for part in parts]
+    whole = (scipy.ndimage.convolve1d(np.eye(length, dtype=np.float32), part) for part in parts)
+    return [matrix.take(_sampled(count, length), axis=1) for matrix in whole]
 
 
-def _filtered(image: ndarray, k: float, down: float, across: float) -> list[ndarray]:
-    halves = (rows.T @ image for rows in _wave_filters(len(image), k, down))
-    return [x @ columns for x in halves for columns in _wave_filters(image.shape[1], k, across)]
+def _filtered(image: ndarray, k: float, down: float, across: float, size: Size) -> list[ndarray]:
+    halves = (rows.T @ image for rows in _wave_filters(len(image), k, down, size[0]))
+    return [
+        x @ columns for x in halves for columns in _wave_filters(image.shape[1], k, across, size[1])
+    ]
 
 
-def gabor_magnitudes(image: ndarray, scales: int = 3, orientations: int = 4) -> ndarray:
+def gabor_magnitudes(
+    image: ndarray, scales: int = 3, orientations: int = 4, size: Size | None = None
+) -> ndarray:
     """By matrix products, as ours: at a face's size they beat SciPy's FFT and OpenCV's filters."""
     import cv2
 
-    found = np.empty((scales, orientations, *image.shape), np.float32)
+    size = size or image.shape
+    found = np.empty((scales, orientations, *size), np.float32)
     for bands, k in zip(found, np.pi / 2 / np.sqrt(2) ** np.arange(scales), strict=True):
-        offset = _filtered(image, k, 0, 0)[0] * math.exp(-(np.pi**2) / 2)
+        offset = _filtered(image, k, 0, 0, size)[0] * math.exp(-(np.pi**2) / 2)
         for i in range(orientations // 2 + 1):
             angle = np.pi * i / orientations
-            cc, *rest = _filtered(image, k, k * math.sin(angle), k * math.cos(angle))
+            cc, *rest = _filtered(image, k, k * math.sin(angle), k * math.cos(angle), size)
             cc -= offset
             if len(rest) == 1:
                 cv2.magnitude(cc, rest[0], bands[i])
@@ -113,7 +131,7 @@ def gabor_magnitudes(image: ndarray, scales: int = 3, orientations: int = 4) -> 
                 cs, sc, ss = rest
                 cv2.magnitude(cc - ss, sc + cs, bands[i])
                 cv2.magnitude(cc + ss, sc - cs, bands[-i])
-    return found.reshape(-1, *image.shape)
+    return found.reshape(-1, *size)
 
 
 def gabor(image: ndarray, size: Size | None = None) -> ndarray:
@@ -134,8 +152,11 @@ def standardise(image: ndarray) -> ndarray:
 def gabor_profiles(image: ndarray) -> ndarray:
     image, (height, width) = standardise(image), image.shape
     smaller = (resize(image, (int(height / f), int(width / f))) for f in (1, 2**0.5, 2))
-    scales = [resize(gabor_magnitudes(x, 1, 6), (height // 2, width // 2)) for x in smaller]
-    bands = smooth(np.concatenate(scales), 0.7)
+    size, scales = (height // 2, width // 2), []
+    for each in smaller:
+        rows, columns = map(_pooling, size, each.shape)
+        scales.append(rows @ gabor_magnitudes(each, 1, 6, size) @ columns.T)
+    bands = np.concatenate(scales)
     return np.moveaxis(np.sqrt(bands / (bands.mean(axis=0) + 1e-3)), 0, -1)
 
 

@@ -55,10 +55,14 @@ def _shifted(field: ndarray) -> ndarray:
     return np.lib.stride_tricks.sliding_window_view(padded, field.shape)[:, :, 0]
 
 
-def _best(candidates: ndarray, templates: ndarray, penalties: ndarray) -> tuple[int, ...]:
+def _best(
+    candidates: ndarray, templates: ndarray, penalties: ndarray, least: float = -np.inf
+) -> tuple[int, ...]:
     """The index of the shift that matches some template best."""
     matches = candidates.reshape(len(penalties), -1) @ templates.reshape(-1, templates.shape[-1])
-    return divmod(int(np.argmax(matches.max(axis=1) - penalties)), 2 * _REACH + 1)
+    best = matches.max(axis=1)
+    best[len(best) // 2] = max(best[len(best) // 2], least)
+    return divmod(int(np.argmax(best - penalties)), 2 * _REACH + 1)
 
 
 def _shape_evidence(image: ndarray, model: Model) -> ndarray:
@@ -67,7 +71,7 @@ def _shape_evidence(image: ndarray, model: Model) -> ndarray:
     cells = _shifted(field @ model.whitening)[:, :, ::2, ::2] - model.mean
     contrast = _shifted(np.einsum("ijb,ijb->ij", field, field)[..., None])[:, :, ::2, ::2, 0]
     cells *= (contrast / np.sqrt(bands * (np.einsum("...b,...b", cells, cells) + 1e-6)))[..., None]
-    cells = cells[_best(cells, model.shape, _SHIFTS / 2)] * (rows * columns) ** 0.5
+    cells = cells[_best(cells, model.shape, _SHIFTS / 2, 6)] * (rows * columns) ** 0.5
     return (cells[:, :, None] @ model.shape)[:, :, 0]
 
 
