@@ -5,7 +5,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from radl_jax.arrays import channel_sum, divide, sqrt
+from radl_jax.arrays import divide, sqrt
 from radl_jax.faces import Size
 from radl_jax.features.resampling import resize
 
@@ -34,9 +34,11 @@ def orientation_field(image: ArrayLike) -> Array:
     """
     image = resize(image, None)
     # Fused with what follows, the borders' branches would keep a CPU from vectorising.
-    gradient = jax.lax.optimization_barrier(jnp.stack(jnp.gradient(image)[::-1]))
-    length = sqrt(channel_sum(gradient**2))
-    return divide(gradient, jnp.where(length <= _FLAT * jnp.abs(image), 0, length))
+    down, across = jax.lax.optimization_barrier(tuple(jnp.gradient(image)))
+    length = sqrt(down**2 + across**2)
+    length = jnp.where(length <= _FLAT * jnp.abs(image), 0, length)
+    # `stack` would put its axis before a batch's, and the copy that mends this takes most time.
+    return jnp.concatenate([divide(across, length)[None], divide(down, length)[None]])
 
 
 def orientation(image: ArrayLike) -> Array:

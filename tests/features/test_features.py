@@ -10,6 +10,7 @@ from PIL import Image
 from radl_jax import features
 from tests import oracles
 
+pytestmark = pytest.mark.usefixtures("strict")
 IMAGE = np.random.default_rng(0).uniform(0, 255, (24, 18)).astype(np.float32)
 
 
