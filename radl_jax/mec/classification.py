@@ -9,15 +9,16 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from radl_jax import features, solvers
-from radl_jax.arrays import check_number, check_shape, dot, floating, promoted
+from radl_jax.arrays import check_number, check_shape, dot, floating, promoted, select
 from radl_jax.decisions import checked_labels, class_energies, coded_label
 from radl_jax.derivatives import no_derivative
 from radl_jax.mec.callback import maxflow_cut
 from radl_jax.mec.structure import structural_error
 from radl_jax.mec.support import Cut, apply_cut, default_smoothness, occlusion_costs
-from radl_jax.solvers import Dictionary, Solution, lasso
+from radl_jax.solvers import Dictionary, Solution, lasso, nonnegative
 from radl_jax.solvers.derivative import differentiable
 from radl_jax.solvers.dictionary import SPARSE_DIRECTIONS
+from radl_jax.solvers.sparsity import mix
 
 _THRESHOLD, _SIGMA = 0.3, 0.75  # the paper's τ and σ
 _ROUNDS = 5
@@ -148,9 +149,12 @@ def _round(field: Array, gallery: Gallery, options: _Options, cut: Cut, state: _
     problem = lasso.one_term(
         atoms, field.ravel(), _weights(support, x), lasso.penalty(0.0, x, nonnegative=True)
     )
-    solution = lasso.solve(problem, metric, x, lasso.round_tolerance(x.dtype, last, options.slack))
+    tol = jnp.where(idle, jnp.inf, lasso.round_tolerance(x.dtype, last, options.slack))
+    exact = last | jnp.less_equal(options.slack, 1)
+    solution = nonnegative.solve(problem, metric, x, tol, lasso.MAX_STEPS, exact)
     solution = solution._replace(converged=solution.converged & proved)
-    reconstruction = dot(solution.x, gallery.images.reshape(len(x), -1)).reshape(support.shape)
+    solution = select(idle, state.solution, solution)
+    reconstruction = mix(solution.x, gallery.images.reshape(len(x), -1)).reshape(support.shape)
     return _Round(support, solution, reconstruction, state.rounds + 1, last)
 
 
@@ -190,7 +194,8 @@ def classify(
         sigma: σ of the correntropy metric.
         bias: λ_μ; a positive one favours occlusion.
         max_rounds: The most support steps. It stops sooner when the support repeats.
-        slack: What multiplies the solver's tolerance in all rounds but the last.
+        slack: What multiplies the solver's tolerance in all rounds but the last. At 1 they are all
+            solved exactly, which takes longer and moves a few pixels of the support.
 
     Returns:
         A `Classification`, with `class_residuals` of shape `(num_classes,)`.

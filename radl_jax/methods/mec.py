@@ -6,16 +6,17 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jax.typing import ArrayLike
 
 import radl_jax.mec
 from radl_jax import features, sharding
 from radl_jax.faces import Faces
+from radl_jax.mec import unmasked
 from radl_jax.methods.interface import Learned, Method, Prediction, reading
 from radl_jax.methods.radl import NOISE, coded
 from radl_jax.methods.settings import Parameter, Settings
 
 _Enrolled = tuple[radl_jax.mec.Gallery, Array]
+_Unmasked = tuple[unmasked.Gallery, Array]
 
 _SUPPORT = {
     "threshold": Parameter(0.3, "τ, the structural error of an occluded pixel", above=0, high=1),
@@ -84,16 +85,14 @@ def _rounds(model: _Enrolled, image: Array, settings: Settings) -> dict[str, Arr
     }
 
 
-def _no_cut(costs: Array, coupling: ArrayLike) -> Array:
-    return jnp.zeros(costs.shape, bool)
+@reading()
+def _enrol_whole(gallery: Faces, learned: Learned, settings: Settings) -> _Unmasked:
+    return unmasked.prepare(jnp.asarray(gallery.samples)), jnp.asarray(gallery.labels)
 
 
 @reading()
-def _classify_whole(model: _Enrolled, image: Array, settings: Settings) -> Prediction:
-    found = radl_jax.mec.classify(
-        image, *model, num_classes=settings.num_classes, cut=_no_cut, max_rounds=1
-    )
-    return coded(found, model[1])
+def _classify_whole(model: _Unmasked, image: Array, settings: Settings) -> Prediction:
+    return coded(unmasked.classify(image, *model, num_classes=settings.num_classes), model[1])
 
 
 mec = Method(
@@ -101,4 +100,4 @@ mec = Method(
 ).having(
     cut="maxflow", max_rounds=Parameter(5, "The most support steps", low=1, traced=True), **_SUPPORT
 )
-mec_no_support = Method(describe=resized, enrol=_enrol, classify=_classify_whole)
+mec_no_support = Method(describe=resized, enrol=_enrol_whole, classify=_classify_whole)

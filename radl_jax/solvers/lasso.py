@@ -9,6 +9,7 @@ from jax.typing import ArrayLike
 
 from radl_jax.arrays import check_shape, divide, floating, promoted
 from radl_jax.solvers import large, proximal, working_set
+from radl_jax.solvers import nonnegative as sparse
 from radl_jax.solvers.derivative import differentiable
 from radl_jax.solvers.dictionary import Dictionary, FeatureMetric, Metric, directions_for, prepare
 from radl_jax.solvers.problem import Problem, Slopes, Solution, Squares
@@ -107,7 +108,8 @@ def weighted_lasso(
         x = divide(jnp.asarray(start, y.dtype), peak)  # with no signal to fit, the optimum is 0
         x = jnp.maximum(x, 0) if nonnegative else x
     tol = default_tolerance(y.dtype) if tol is None else tol
-    solution = solve(*jax.lax.stop_gradient((problem, metric, x, tol, max_steps)))
+    path = sparse.solve if nonnegative else solve
+    solution = path(*jax.lax.stop_gradient((problem, metric, x, tol, max_steps)))
     x = jnp.where(jnp.isnan(solution.optimality), jnp.nan, solution.x * jax.lax.stop_gradient(peak))
     return solution._replace(x=differentiable(x, slopes, dictionary, y, weights))
 

@@ -5,8 +5,11 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 import scipy.ndimage
+import scipy.optimize
 
-from radl_jax import batching, data, features, mec, weighted_nnls
+from radl_jax import batching, data, features, mec
+from radl_jax.mec import unmasked
+from radl_jax.solvers import lasso
 from tests import oracles
 
 LABELS = np.arange(12) % 4
@@ -69,6 +72,19 @@ def test_a_cut_of_nothing_or_of_everything_codes_the_whole_probe(scene, bias):
     assert oracles.excess(fields(gallery), fields(probes)[2], whole, 0, found.code, True) < 1e-4
 
 
+def test_without_a_support_the_gram_matrix_gives_the_residuals_of_scipy(scene):
+    probes, atoms = scene[0].copy(), fields(scene[1])
+    probes[2, 0, 0], probes[3] = np.nan, 7
+    one = functools.partial(unmasked.classify, num_classes=5)
+    found = jax.vmap(one, (0, None, None))(probes, unmasked.prepare(scene[1]), LABELS)
+    assert found.label.tolist() == [0, 1, -1, -1]
+    assert found.converged.tolist() == [True, True, False, False]
+    for y, got in zip(fields(probes[:2]), found.class_residuals, strict=False):
+        x = scipy.optimize.nnls(atoms.T, y)[0]
+        expected = [np.sum((y - x * (c == LABELS) @ atoms) ** 2) for c in range(4)]
+        np.testing.assert_allclose(got, [*expected, np.inf], rtol=1e-4)
+
+
 def test_a_cut_that_is_not_proved_optimal_is_reported(scene):
     hasty = functools.partial(mec.device_cut, max_steps=0)
     assert not classify(scene[0][0], scene[1], LABELS, cut=hasty).converged
@@ -114,20 +130,20 @@ def test_real_faces_get_the_codes_of_scipy_and_the_labels_of_the_transcription(r
     (gallery, labels), (probes, truth) = split.gallery, data.sample_probes(split, 32, 0).probes
     prepared, atoms = mec.prepare(gallery), fields(gallery)
 
-    def one(image, prepared):
-        found = mec.classify(image, prepared, labels, num_classes=38)
-        seen = jnp.tile(~found.support.ravel(), 2)
-        return found.label, seen, weighted_nnls(prepared.dictionary, features.igo(image), seen)
+    def one(image, prepared, slack):
+        return mec.classify(image, prepared, labels, num_classes=38, slack=slack)
 
-    ours, seen, cold = batching.concatenate(batching.batches(one, probes, prepared, batch_size=32))
-    paper = np.array(
-        [oracles.mec_classify(p, gallery, atoms, labels, 2)[0].argmin() for p in probes]
+    usual, exact = (
+        batching.concatenate(batching.batches(one, probes, prepared, slack, batch_size=32))
+        for slack in (float(lasso.ROUND_SLACK), 1.0)
     )
-    assert np.mean(paper == truth) > 0.7
-    # One pixel across the threshold can lead to another support. The benchmark counts how rarely.
-    differing = np.sum((ours != paper)[paper == truth])
-    print(f"{differing} labels differ")
-    assert differing <= 1
-    assert cold.converged.all()
-    for y, w, x in zip(fields(probes[:8]), seen, cold.x, strict=False):
-        assert oracles.excess(atoms, y, w, 0, x, True) < 1e-4
+    paper = [oracles.mec_classify(probe, gallery, atoms, labels, 2) for probe in probes]
+    energies, supports = map(np.array, zip(*paper, strict=True))
+    assert np.mean(energies.argmin(axis=1) == truth) > 0.7
+    assert usual.label.tolist() == energies.argmin(axis=1).tolist()
+    assert usual.converged.all() and exact.converged.all()
+    # Looser early rounds move a few pixels across the threshold. Exact ones move none.
+    np.testing.assert_array_equal(exact.support, supports)
+    np.testing.assert_allclose(exact.class_residuals, energies, rtol=1e-4)
+    for y, support, x in zip(fields(probes[:8]), usual.support, usual.code, strict=False):
+        assert oracles.excess(atoms, y, np.tile(~support.ravel(), 2), 0, x, True) < 1e-6
