@@ -5,8 +5,11 @@ import re
 import jax
 import numpy as np
 import pytest
+from jax.extend import source_info_util
+from jax.extend.core import jaxprs_in_params
 
 from radl_jax import methods, radl, weighted_lasso
+from radl_jax.arrays import dot
 from radl_jax.faces import External, Faces
 
 
@@ -15,19 +18,42 @@ def floats(*shape):
 
 
 @pytest.fixture(autouse=True)
-def traced_as_on_an_accelerator(monkeypatch):
+def traced_as_on_an_accelerator(monkeypatch, float64):
+    """With float64 allowed, since none could show otherwise. All inputs are float32."""
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
     yield
     jax.clear_caches()
 
 
+def in_float64(jaxpr):
+    """Where a value of that type is made. Python's own numbers are weak, and widen nothing."""
+    for equation in jaxpr.eqns:
+        for inner in jaxprs_in_params(equation.params):
+            yield from in_float64(inner)
+        for value in (result.aval for result in equation.outvars):
+            if (
+                str(getattr(value, "dtype", "")) in ("float64", "complex128")
+                and not value.weak_type
+            ):
+                yield source_info_util.summarize(equation.source_info)
+
+
 def check_lowering(function, *arguments):
-    text = jax.export.export(jax.jit(function), platforms=("cuda", "tpu"))(*arguments).mlir_module()
+    program = jax.jit(function)
+    wide = sorted(set(in_float64(program.trace(*arguments).jaxpr)))
+    assert not wide, f"float64 at {wide}"
+    text = jax.export.export(program, platforms=("cuda", "tpu"))(*arguments).mlir_module()
     products = re.findall(r"stablehlo\.(?:dot_general|convolution).*", text)
     assert products
     assert [line for line in products if "HIGHEST" not in line] == []
     assert not re.search(r"custom_call @\w*callback", text)
-    assert "f64>" not in text
+
+
+def test_a_float64_array_or_a_rough_product_is_noticed():
+    with pytest.raises(AssertionError, match="float64"):
+        check_lowering(lambda x: dot(x, x) * np.arange(2.0), floats(2, 2))
+    with pytest.raises(AssertionError, match="dot_general"):
+        check_lowering(lambda x: x @ x, floats(2, 2))
 
 
 @pytest.mark.parametrize("name", methods.NAMES)

@@ -165,7 +165,7 @@ def classify(
     elif auxiliary is not None:
         raise ValueError("`auxiliary` must be given to `prepare` when `gallery` is prepared")
     features = gallery.atoms.shape[1]
-    weights = jnp.ones(features) if initial_weights is None else initial_weights
+    weights = jnp.ones(features, jnp.float32) if initial_weights is None else initial_weights
     check_shape("y", y, features=features)
     check_shape("initial_weights", weights, features=features)
     check_number("tau", tau, 0, 1, above=True)
