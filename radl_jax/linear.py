@@ -42,7 +42,8 @@ def principal_components(rows: Array, count: int) -> Array:
 def principal_axes(rows: Array, count: int) -> Array:
     """`principal_components` at unit length."""
     components = principal_components(rows, count)
-    return divide(components, jnp.linalg.norm(components, axis=1, keepdims=True))
+    lengths = jnp.linalg.norm(components, axis=1, keepdims=True)
+    return divide(components, lengths.astype(components.dtype))
 
 
 def ridge_templates(atoms: Array, shares: Array, ridge: ArrayLike) -> Array:

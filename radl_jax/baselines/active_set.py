@@ -45,7 +45,7 @@ def _fit_or_drop(gram: Array, pulls: Array, start: Array, free: Array) -> Array:
 
     def towards_fit(state: _Inner) -> _Inner:
         x, free, ridge, _ = state
-        matrix = jnp.where(free & free[:, None], gram + ridge * identity, identity)
+        matrix = jnp.where(free[None] & free[:, None], gram + ridge * identity, identity)
         step = jnp.linalg.solve(matrix, jnp.where(free, pulls - dot(gram, x - start), 0))
         reach = jnp.where(x + step < 0, divide(x, -step), 1)
         dropped = free & (reach < 1) & (reach == reach.min())
@@ -65,7 +65,7 @@ def _refit(atoms: Array, y: Array, state: Round, members: Array) -> tuple[Array,
     def in_set_of(size: int) -> tuple[Array, Array]:
         (chosen,) = jnp.nonzero(members, size=size)
         free, rows = jnp.arange(size) < members.sum(), atoms[chosen]
-        weighted = rows * state.weights
+        weighted = rows * state.weights[None]
         gram, pulls = einsum("ad,bd->ab", weighted, rows), dot(weighted, state.residual)
         x = _fit_or_drop(gram, pulls, jnp.where(free, state.x[chosen], 0), free)
         return jnp.zeros_like(state.x).at[chosen].add(x), y - dot(x, rows)

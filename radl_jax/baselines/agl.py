@@ -49,7 +49,7 @@ def within_scatter(gallery: Array, external: Array, labels: Array, subjects: int
     # Centred means are dependent, or nearly; a mix must not use the direction that they lack.
     mixes = dot(gallery, jnp.linalg.pinv(means, rtol=1e-2))
     shares = dot(jnp.mean(mixes**2, axis=0), average)
-    return dot(deviations.T * shares, deviations)
+    return dot(deviations.T * shares[None], deviations)
 
 
 def learn(
@@ -113,15 +113,16 @@ def _learn(
     components: int,
 ) -> Fisher:
     faces = unit(floating(jnp.concatenate([external, gallery])))
-    mean = faces.mean(axis=0)
+    mean = faces.mean(axis=0, keepdims=True)
     axes = principal_axes(faces - mean, components)
     external, gallery = jnp.split(dot(faces - mean, axes.T), [len(external)])
 
     within = within_scatter(gallery, external, external_labels, outside)
     variances, directions = jnp.linalg.eigh(within)
-    whiten = divide(directions, jnp.sqrt(jnp.maximum(variances, 0) + shrinkage * variances.mean()))
+    spreads = jnp.sqrt(jnp.maximum(variances, 0) + shrinkage * variances.mean())
+    whiten = divide(directions, spreads[None])
     means = dot(dot(membership(gallery_labels, enrolled, gallery.dtype), gallery), whiten)
-    between = principal_axes(means - means.mean(axis=0), len(means) - 1)
+    between = principal_axes(means - means.mean(axis=0, keepdims=True), len(means) - 1)
     return Fisher(faces[len(external) :].mean(axis=0), dot(axes.T, dot(whiten, between.T)))
 
 
@@ -143,5 +144,6 @@ def project(faces: Array, fisher: Fisher) -> Array:
         >>> project(jnp.array([3.0, 4.0]), Fisher(jnp.zeros(2), -jnp.eye(2, 1))).round(2).tolist()
         [-1.0]
     """
-    coordinates = unit(dot(unit(floating(faces)) - fisher.mean, fisher.projection))
+    centred = unit(floating(faces)) - jax.lax.broadcast_to_rank(fisher.mean, faces.ndim)
+    coordinates = unit(dot(centred, fisher.projection))
     return jnp.where(faces.any(axis=-1, keepdims=True), coordinates, 0)

@@ -12,9 +12,9 @@ from radl_jax.linear import principal_axes
 
 
 class Subspace(NamedTuple):
-    """The complex axes as a real matrix, and the gallery's coordinates on them at unit length."""
+    """The complex axes as real matrices, and the gallery's coordinates on them at unit length."""
 
-    projection: Array
+    projection: tuple[Array, Array, Array]
     gallery: Array
 
 
@@ -26,23 +26,30 @@ def prepare(gallery: Array, *, components: int | None = None) -> Subspace:
         components: How many axes to keep; all by default.
 
     Returns:
-        The projection `(2 * pixels, 2 * axes)`, and the gallery's coordinates `(faces, 2 * axes)`.
+        The projection, which is three matrices `(pixels, axes)`, and the gallery's coordinates
+        `(faces, 2 * axes)`.
 
     References:
         Tzimiropoulos, Zafeiriou and Pantic, "Subspace learning from image gradient orientations",
         PAMI 2012.
 
     Examples:
-        >>> prepare(jnp.eye(2, 4), components=1).projection.shape
-        (4, 2)
+        >>> prepare(jnp.eye(2, 4), components=1).gallery.shape
+        (2, 2)
     """
     check_shape("gallery", gallery, faces=None, features=None)
     check_number("components", components, 1)
     gallery = floating(gallery)
     axes = principal_axes(jax.lax.complex(*jnp.split(gallery, 2, 1)), components or len(gallery))
-    # Products with conj(axes), as [real parts, imaginary parts]: Re(aᴴb) is then a dot product.
-    projection = jnp.block([[axes.real, axes.imag], [-axes.imag, axes.real]]).T
-    return Subspace(projection, unit(dot(gallery, projection)))
+    projection = axes.real.T, (axes.imag - axes.real).T, (axes.imag + axes.real).T
+    return Subspace(projection, unit(_coordinates(gallery, projection)))
+
+
+def _coordinates(y: Array, projection: tuple[Array, Array, Array]) -> Array:
+    """z @ conj(axes), by Gauss's three real products. As [Re, Im], Re(aᴴb) is a dot product."""
+    cos, sin = jnp.split(y, 2, axis=-1)
+    both, real, imaginary = map(dot, (cos + sin, sin, cos), projection)
+    return jnp.concatenate([both + real, both - imaginary], axis=-1)
 
 
 def class_distances(y: Array, subspace: Subspace, labels: Array, *, num_classes: int) -> Array:
@@ -62,9 +69,10 @@ def class_distances(y: Array, subspace: Subspace, labels: Array, *, num_classes:
         PAMI 2012.
 
     Examples:
-        >>> subspace = Subspace(jnp.eye(2), jnp.eye(2))
-        >>> class_distances(jnp.array([0.0, 1.0]), subspace, jnp.arange(2), num_classes=2).tolist()
-        [1.0, 0.0]
+        >>> subspace = prepare(jnp.eye(2))
+        >>> class_distances(jnp.array([0.0, 1.0]), subspace, jnp.arange(2), num_classes=2).round(2)
+        Array([1., 0.], dtype=float32)
     """
-    check_shape("y", y, features=len(subspace.projection))
-    return cosine_distances(dot(y, subspace.projection), subspace.gallery, labels, num_classes)
+    check_shape("y", y, features=2 * len(subspace.projection[0]))
+    coordinates = _coordinates(floating(y), subspace.projection)
+    return cosine_distances(coordinates, subspace.gallery, labels, num_classes)

@@ -70,7 +70,7 @@ def update_atoms(atoms: Array, codes: Array, signals: Array) -> tuple[Array, Arr
 
     def update(j: Array, state: tuple[Array, ...]) -> tuple[Array, ...]:
         atoms, codes, errors, fresh = state
-        users = codes[:, j] != 0
+        users = (codes[:, j] != 0).astype(codes.dtype)
         errors += jnp.outer(codes[:, j], atoms[j])
         atom = jax.lax.fori_loop(
             0, _POWER_STEPS, lambda _, v: unit(dot(users * dot(errors, v), errors)), atoms[j]

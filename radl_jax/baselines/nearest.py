@@ -37,7 +37,7 @@ def prepare(gallery: ArrayLike) -> Gallery:
     """
     check_shape("gallery", gallery, faces=None, features=None)
     mean = floating(gallery).mean(axis=0)
-    rows = floating(gallery) - mean
+    rows = floating(gallery) - mean[None]
     return Gallery(mean, rows, jnp.sum(rows**2, axis=1))
 
 

@@ -72,7 +72,7 @@ def prepare_lrc(gallery: ArrayLike, labels: ArrayLike) -> Gallery:
     """
     atoms = _atoms(gallery)
     labels = checked_labels("labels", labels, len(atoms))
-    blocks = jnp.where(labels[:, None] == labels, dot(atoms, atoms.T), 0)
+    blocks = jnp.where(labels[:, None] == labels[None], dot(atoms, atoms.T), 0)
     return Gallery(atoms, dot(atoms.T, jnp.linalg.pinv(blocks, rtol=_RANK, hermitian=True)))
 
 

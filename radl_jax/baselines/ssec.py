@@ -45,7 +45,7 @@ def two_means(values: Array) -> Array:
     def step(_: int, boundary: Array) -> Array:
         sides = values > boundary, values <= boundary
         high, low = (
-            divide(jnp.sum(side * values), side.sum(dtype=values.dtype), boundary) for side in sides
+            jnp.where(side.any(), jnp.mean(values, where=side), boundary) for side in sides
         )
         return (high + low) / 2
 

@@ -70,7 +70,7 @@ def differences(external: External) -> tuple[Array, Array]:
     cells = variations * len(subjects) + np.searchsorted(subjects, labels)
     varied = means(external.probes.samples, cells, len(kinds) * len(subjects))
     varied = varied.reshape(len(kinds), *references.shape)
-    return references, jnp.where(varied.any(axis=2, keepdims=True), varied - references, 0)
+    return references, jnp.where(varied.any(axis=2, keepdims=True), varied - references[None], 0)
 
 
 def update_codes(state: Learning, changes: Array, lam: ArrayLike) -> Learning:

@@ -92,7 +92,9 @@ def peer_of(name: str, model: Any, settings: Settings) -> Peer:
             describe = features.BY_NAME[settings.features]
             return Peer("NumPy", describe, getattr(linear, name), (*model[0], model[1]))
         case "igo_pca":
-            return Peer("NumPy", features.igo, subspaces.nearest, (*model[0], model[1]))
+            ((real, difference, _), gallery), labels = model
+            axes = np.ascontiguousarray(real - 1j * (real + difference))
+            return Peer("NumPy", features.igo, subspaces.igo_pca, (axes, gallery, labels))
     gallery, labels = model
     if name not in ("mec", "mec_no_support"):
         return _coding_peer(name, gallery.atoms, labels, settings)

@@ -9,12 +9,14 @@ from radl_jax.apps.benchmark.peers.solvers import unit
 def agl(
     probes: ndarray, mean: ndarray, axes: ndarray, gallery: ndarray, labels: ndarray
 ) -> ndarray:
-    return nearest(unit(probes) - mean, axes, gallery, labels)
+    return labels[np.argmax((unit(probes) - mean) @ axes @ gallery.T, axis=1)]
 
 
-def nearest(probes: ndarray, axes: ndarray, gallery: ndarray, labels: ndarray) -> ndarray:
-    """The cosine nearest neighbour in a subspace, as AGL and IGO-PCA decide."""
-    return labels[np.argmax(probes @ axes @ gallery.T, axis=1)]
+def igo_pca(probes: ndarray, axes: ndarray, gallery: ndarray, labels: ndarray) -> ndarray:
+    """The cosine nearest neighbour, after one complex product with the conjugate axes."""
+    cos, sin = np.hsplit(probes, 2)
+    z = (cos + 1j * sin) @ axes
+    return labels[np.argmax(np.hstack([z.real, z.imag]) @ gallery.T, axis=1)]
 
 
 def prepare_pcrc(gallery: tuple[ndarray, ndarray], labels: ndarray) -> tuple[ndarray, ...]:
