@@ -14,59 +14,106 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from radl_jax.arrays import check_number, check_shape, divide, dot, einsum, floating, sqrt, unit
+from radl_jax.arrays import check_number, check_shape, divide, dot, floating, sqrt, unit
 from radl_jax.baselines.results import Classification
 from radl_jax.decisions import checked_labels, class_energies, coded_label
 from radl_jax.derivatives import no_derivative
+from radl_jax.solvers.certificate import linear_doubt, soft_part
 from radl_jax.solvers.dictionary import Dictionary, in_full
+from radl_jax.solvers.lasso import default_tolerance
+from radl_jax.solvers.loops import while_work_left
+from radl_jax.solvers.problem import Slopes
 
 _RELAXATION = 1.7  # ADMM converges below 2, and is usually fastest from 1.5 to 1.8
+_ROUNDS = 8  # of ADMM between two certificates
+_LANES = 32
+
+
+class _Task(NamedTuple):
+    """Minimise Σ huber(y - x @ atoms) + kink·‖x‖₁, for a unit y."""
+
+    dictionary: Dictionary
+    y: Array
+    kink: Array
+    beta: Array  # ADMM's penalty on the residual
+    rho: Array  # and on the code
+    tol: ArrayLike
+    max_steps: ArrayLike
+
+    def slopes(self) -> Slopes:
+        """Of the penalty, for atoms of unit length."""
+        above = self.kink * self.dictionary.metric.scale
+        return Slopes(-above, above)
+
+    def misfit(self, x: Array) -> Array:
+        return self.y - dot(x * self.dictionary.metric.scale, self.dictionary.atoms)
+
+    def overlaps(self, signal: Array) -> Array:
+        return self.dictionary.metric.scale * dot(self.dictionary.atoms, signal)
 
 
 class _Splitting(NamedTuple):
     residual: Array  # r plus its scaled dual
     code: Array  # z plus its scaled dual, for atoms of unit length
-    movement: Array  # the last step's length, relative to the duals'
+
+
+class _State(NamedTuple):
+    splitting: _Splitting
+    optimality: Array
     steps: Array
+
+
+def _duals(task: _Task, now: _Splitting) -> tuple[Array, Array]:
+    """The slopes of the loss at r, and of the penalty at z."""
+    pull = task.beta / (1 + task.beta) * now.residual
+    return jnp.clip(pull, -task.kink, task.kink), jnp.clip(task.rho * now.code, *task.slopes())
+
+
+def _round(task: _Task, last: _Splitting) -> _Splitting:
+    metric, beta, rho = task.dictionary.metric, task.beta, task.rho
+    u, v = _duals(task, last)
+    r, z = last.residual - u / beta, last.code - v / rho
+    pull = task.overlaps(beta * (task.y - r) + u) + rho * z - v
+    x = metric.apply(1 / (beta * metric.spectrum + rho), pull)
+    return _Splitting(
+        last.residual + _RELAXATION * (task.misfit(x) - r), last.code + _RELAXATION * (x - z)
+    )
+
+
+def _optimality(task: _Task, now: _Splitting) -> Array:
+    """The relative duality gap, were the dual feasible, and the doubt about what it lacks."""
+    (u, v), slopes = _duals(task, now), task.slopes()
+    z = slopes.shrink(now.code, task.rho)
+    e = task.misfit(z)
+    slope = jnp.clip(e, -task.kink, task.kink)
+    objective = jnp.sum(slope * (e - slope / 2)) + jnp.sum(slopes.on(z) * z)
+    gap = jnp.sum((slope - u) * (e - (slope + u) / 2))
+    lack = soft_part(task.dictionary.metric, task.overlaps(u) - v)
+    return divide(gap + linear_doubt(slopes, z, lack, objective), objective)
+
+
+def _step(task: _Task, last: _State) -> _State:
+    now = jax.lax.fori_loop(0, _ROUNDS, lambda _, now: _round(task, now), last.splitting)
+    return _State(now, _optimality(task, now), last.steps + _ROUNDS)
+
+
+def _work_left(task: _Task, state: _State) -> Array:
+    going = (state.optimality > task.tol) & (state.steps < task.max_steps)
+    return jnp.where(going, state.optimality, 0)
 
 
 def _solve(
     dictionary: Dictionary, y: Array, kink: Array, tol: ArrayLike, max_steps: ArrayLike
 ) -> tuple[Array, Array]:
-    """Minimises Σ huber(y - x @ atoms) + kink·‖x‖₁ for a unit y, and says if it converged."""
-    atoms, metric = dictionary.atoms, dictionary.metric
-    scale = metric.scale
+    """The code, and whether it converged."""
+    scale = dictionary.metric.scale
     # Each penalty is the slope over a typical size: ⅕ of a feature, and a coefficient of 1/50.
     beta, rho = jnp.minimum(1, 5 * kink / jnp.mean(jnp.abs(y))), 50 * kink
-    inverse = 1 / (beta * metric.spectrum + rho)
-
-    def code_dual(state: _Splitting) -> Array:
-        return jnp.clip(state.code, -kink * scale / rho, kink * scale / rho)
-
-    def step(state: _Splitting) -> _Splitting:
-        u, v = jnp.clip(state.residual / (1 + beta), -kink / beta, kink / beta), code_dual(state)
-        r, z = state.residual - u, state.code - v
-        pull = beta * scale * einsum("d,nd->n", y - r + u, atoms) + rho * (z - v)
-        x = metric.apply(inverse, pull)
-        dr, dz = y - dot(x * scale, atoms) - r, x - z
-
-        def energy(a: Array, b: Array) -> Array:
-            return beta * jnp.sum(a**2) + rho * jnp.sum(b**2)
-
-        movement = sqrt(divide(energy(dr, dz), energy(u, v), jnp.inf))
-        return _Splitting(
-            state.residual + _RELAXATION * dr,
-            state.code + _RELAXATION * dz,
-            movement,
-            state.steps + 1,
-        )
-
-    state = jax.lax.while_loop(
-        lambda state: (state.movement > tol) & (state.steps < max_steps) & y.any(),
-        step,
-        _Splitting(0 * y, 0 * scale, jnp.array(jnp.inf, y.dtype), jnp.int32(0)),
-    )
-    return (state.code - code_dual(state)) * scale, state.movement <= tol
+    task = _Task(dictionary, y, kink, beta, rho, tol, max_steps)
+    unknown = jnp.where(y.any(), jnp.array(jnp.inf, y.dtype), jnp.nan)
+    state = _State(_Splitting(0 * y, 0 * scale), unknown, jnp.int32(0))
+    state = while_work_left(_work_left, _step, task, state, most_lanes=_LANES)
+    return task.slopes().shrink(state.splitting.code, rho) * scale, state.optimality <= tol
 
 
 def classify(
@@ -76,7 +123,7 @@ def classify(
     *,
     num_classes: int,
     lam: ArrayLike = 1e-3,
-    tol: ArrayLike = 1e-3,
+    tol: ArrayLike | None = None,
     max_steps: ArrayLike = 2000,
 ) -> Classification:
     """Minimises ‖y - x @ [D, A] - e‖² + λ‖x‖₁ + λ‖e‖₁ for one probe, and names it.
@@ -90,8 +137,8 @@ def classify(
         labels: Each gallery face's class, from 0.
         num_classes: The number of classes.
         lam: λ, of the code and of the errors alike.
-        tol: The relative length of a step at which to stop. It does not bound the objective.
-        max_steps: The most steps.
+        tol: The relative excess of the objective to stop at: 1e-5, or 1e-14 in float64.
+        max_steps: The most rounds of ADMM, which are taken eight at a time.
 
     Returns:
         The label, the class residuals, the code x and the errors e.
@@ -110,6 +157,7 @@ def classify(
     check_shape("y", y, features=dictionary.atoms.shape[1])
     check_number("lam", lam, 0, above=True)
     labels = checked_labels("labels", labels, dictionary.faces, num_classes)
+    tol = default_tolerance(dictionary.atoms.dtype) if tol is None else tol
     return _classify(y, dictionary, labels, lam, tol, max_steps, num_classes)
 
 

@@ -56,7 +56,7 @@ def _code(
     # Whatever is differentiated moves these, even a tracer that the residual function closes over.
     x, _, w_g, w_c, slopes = no_derivative("`radl.learn`", (x, g, w_g, w_c, slopes), _INSTEAD)
     squares = Squares(w_g, jnp.ones_like(x)), Squares(w_c, used)
-    solution = lasso.solve(Problem(atoms, y, squares, slopes), metric, x, tol)
+    solution = lasso.solve(Problem(atoms, y, squares, slopes), metric, x, tol, certified=False)
     g, c = errors(solution.x)
     return solution, w_g + w_c, w_g * g + w_c * c, c
 

@@ -37,9 +37,9 @@ class Coding(NamedTuple):
         """The residual e of a code."""
         return self.y - dot(x, self.dictionary.atoms)
 
-    def differentiable(self, x: Array, weights: Array, tol: float | None = None) -> Array:
+    def differentiable(self, x: Array, weights: Array, refined: bool = True) -> Array:
         """The code that solves eq. 12 for these weights, with its derivative."""
-        return differentiable(x, self.slopes, self.dictionary, self.y, weights, tol)
+        return differentiable(x, self.slopes, self.dictionary, self.y, weights, refined)
 
 
 class Stopping(NamedTuple):
@@ -79,7 +79,7 @@ def reweight(coding: Coding, weights: Array, stopping: Stopping, recorded: int) 
         last = (state.rounds + 1 >= stopping.max_rounds) | (state.change <= stopping.weight_tol)
         problem = lasso.one_term(atoms, y, state.weights, slopes)
         tol = lasso.round_tolerance(y.dtype, last, stopping.slack)
-        solution = lasso.solve(problem, dictionary.metric, state.solution.x, tol)
+        solution = lasso.solve(problem, dictionary.metric, state.solution.x, tol, certified=last)
         # The residual function may close over a tracer.
         weights = jax.lax.stop_gradient(residual.weights(coding.errors(solution.x), tau))
         change = divide(jnp.linalg.norm(weights - state.weights), jnp.linalg.norm(state.weights), 1)
@@ -106,8 +106,7 @@ def through_rounds(coding: Coding, weights: Array, state: Reweighting) -> tuple[
 
 
 def _one_round(coding: Coding, x: Array, weights: Array) -> tuple[Array, Array]:
-    # The derivative is as accurate as the code, whose error is the root of the objective's.
-    x = coding.differentiable(x, weights, lasso.default_tolerance(x.dtype) ** 0.5)
+    x = coding.differentiable(x, weights, refined=False)
     e = coding.errors(x)
     delta = coding.residual.delta(e, coding.tau)
     # An exact fit leaves a δ of mere rounding errors, and a derivative in 1/δ² would overflow.

@@ -14,26 +14,26 @@ from radl_jax.solvers.dictionary import Dictionary, FeatureMetric
 from radl_jax.solvers.problem import Slopes
 from radl_jax.solvers.stepping import typical_curvature
 
-_ROUNDING = 10  # in units of ε: what a product with the Hessian loses
+_ROUGHNESS = 3  # a solve ends at this times √ε, and a second one squares that
 _STEPS_AN_ATOM = 20  # one would do in exact arithmetic; rounding delays conjugate gradients
 
 _Linear = Callable[[Array], Array]
 
 
 def differentiable(
-    x: Array, slopes: Slopes, dictionary: Dictionary, y: Array, w: Array, tol: float | None = None
+    x: Array, slopes: Slopes, dictionary: Dictionary, y: Array, w: Array, refined: bool = True
 ) -> Array:
     """The solution `x`, with its derivative with respect to the problem that it solves.
 
     On the atoms in use the optimality conditions are equations, and the others stay at zero.
-    The equations are solved to the relative error `tol`, by default that of rounding.
+    Unless `refined`, the derivative is as accurate as the code, whose error is the root of the
+    objective's. Refining takes two more solves, which weights of very different sizes need.
     """
-    tol = tol or _ROUNDING * float(jnp.finfo(x.dtype).eps)
-    return _solution(tol, x, slopes, dictionary, y, w)
+    return _solution(refined, x, slopes, dictionary, y, w)
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
-def _solution(tol: float, x: Array, *problem: Any) -> Array:
+def _solution(refined: bool, x: Array, *problem: Any) -> Array:
     return x
 
 
@@ -54,30 +54,45 @@ def _preconditioner(dictionary: Dictionary, x: Array) -> _Linear:
 
 @_solution.defjvp
 def _implicit(
-    tol: float, primals: tuple[Any, ...], tangents: tuple[Any, ...]
+    refined: bool, primals: tuple[Any, ...], tangents: tuple[Any, ...]
 ) -> tuple[Array, Array]:
-    _, slopes, dictionary, _, w = primals
-    x, atoms = _solution(tol, *primals), dictionary.atoms
+    _, slopes, dictionary, y, w = primals
+    x, atoms = _solution(refined, *primals), dictionary.atoms
     free = (x != 0) | (slopes.below == slopes.above)
     # Solving for a unit diagonal makes the ridge and the tolerance mean the same at any scale.
     scale = jnp.where(free, divide(1, jnp.sqrt(einsum("d,nd->n", w, atoms**2))), 0)
     scale = jax.lax.stop_gradient(scale)
-    eps = jnp.finfo(x.dtype).eps
+    eps = float(jnp.finfo(x.dtype).eps)
     inverse = _preconditioner(*jax.lax.stop_gradient((dictionary, x)))
 
-    def conditions(slopes: Slopes, dictionary: Dictionary, y: Array, w: Array) -> Array:
+    def conditions(
+        shift: Array, slopes: Slopes, dictionary: Dictionary, y: Array, w: Array
+    ) -> Array:
+        """At x + shift. The sum is left to the residuals, where it loses no digits."""
         atoms = dictionary.atoms
-        return einsum("d,nd->n", w * (y - dot(x, atoms)), atoms) - slopes.on(x) / 2
+        residual = y - dot(x, atoms) - dot(shift, atoms)
+        return einsum("d,nd->n", w * residual, atoms) - slopes.on(x) / 2
 
     def hessian(v: Array) -> Array:
-        return scale * einsum("d,nd->n", w * dot(scale * v, atoms), atoms) + eps * v
+        return scale * einsum("d,nd->n", w * dot(scale * v, atoms), atoms) + eps**2 * v
 
     def precondition(v: Array) -> Array:
         return jnp.where(scale > 0, inverse(v), 0)
 
     def solve(matvec: _Linear, b: Array) -> Array:
         peak, steps = jnp.max(jnp.abs(b)), _STEPS_AN_ATOM * len(x)
+        tol = _ROUGHNESS * eps**0.5
         return peak * cg(matvec, divide(b, peak), tol=tol, maxiter=steps, M=precondition)[0]
 
-    push = scale * jax.jvp(conditions, primals[1:], tangents[1:])[1]
-    return x, scale * jax.lax.custom_linear_solve(hessian, push, solve, symmetric=True)
+    def newton(push: Array) -> Array:
+        return scale * jax.lax.custom_linear_solve(hessian, scale * push, solve, symmetric=True)
+
+    shift = jnp.zeros_like(x)
+    if refined:  # where weights are heavy, the rounding of x is most of the residual
+        shift = jax.lax.stop_gradient(newton(conditions(shift, slopes, dictionary, y, w)))
+
+    def improve(move: Array, _: None) -> tuple[Array, None]:
+        push = jax.jvp(conditions, (shift, *primals[1:]), (move, *tangents[1:]))[1]
+        return move + newton(push), None
+
+    return x, jax.lax.scan(improve, jnp.zeros_like(x), length=1 + refined)[0]

@@ -21,6 +21,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from radl_jax.arrays import divide, dot, select
+from radl_jax.solvers.certificate import linear_doubt
 from radl_jax.solvers.dictionary import Metric
 from radl_jax.solvers.problem import Problem, Slopes, Solution, relative
 from radl_jax.solvers.stepping import Task, step_until_done, typical_curvature
@@ -76,13 +77,18 @@ def _step(task: Task, state: _State) -> _State:
     length = jnp.maximum(divide(jnp.sum(w * fit * y) - penalty / 2, jnp.sum(w * fit**2)), 0)
     objective = jnp.sum(w * (y - length * fit) ** 2) + length * penalty
     # The duality gap, were the dual feasible; and for what it lacks, a share that grows with time.
-    excess = jnp.sum(w * (last.fit - length * fit) ** 2) + _ROUNDS * (state.steps + 1) * last.unrest
+    rounds = _ROUNDS * (state.steps + 1).astype(y.dtype)
+    excess = jnp.sum(w * (last.fit - length * fit) ** 2) + rounds * last.unrest
+    doubt = linear_doubt(slopes, last.z, last.overlaps - last.subgradient, objective)
+    excess += jnp.where(task.certified, doubt, 0)
     optimality = relative(excess, objective, task.energy, task.tol)
     x, lowest = select(objective <= state.objective, (length * last.z, objective), state[:2])
     return _State(x, lowest, last, optimality, state.steps + 1)
 
 
-def descend(problem: Problem, metric: Metric, start: Array, tol: Array, limit: Array) -> Solution:
+def descend(
+    problem: Problem, metric: Metric, start: Array, tol: Array, limit: Array, certified: Array
+) -> Solution:
     """`proximal.descend`, for a problem of one term and its `FeatureMetric`."""
     (term,) = problem.squares
     gain = 2 * jnp.max(term.weights)
@@ -95,7 +101,9 @@ def descend(problem: Problem, metric: Metric, start: Array, tol: Array, limit: A
     fit, unknown = dot(start, problem.atoms), jnp.array(jnp.inf, z.dtype)
     splitting = _Splitting(z, slopes.on(z), fit, jnp.zeros_like(fit), jnp.zeros_like(z), unknown)
     state = _State(z, unknown, splitting, unknown, jnp.int32(0))
-    task = Task(problem, metric, slopes, problem.energy(), tol, limit, step_cost=_STEP_COST)
+    task = Task(
+        problem, metric, slopes, problem.energy(), tol, limit, certified, step_cost=_STEP_COST
+    )
     found = step_until_done(_step, task, state)
     # Bad input shows in the first step. After that it is divergence, and the exact path goes on.
     diverged = jnp.isnan(found.optimality) & (found.steps > 1)

@@ -41,12 +41,20 @@ def penalty(lam: ArrayLike, like: Array, *, nonnegative: bool = False) -> Slopes
 
 @jax.jit
 def solve(
-    problem: Problem, metric: Metric, start: Array, tol: ArrayLike, max_steps: ArrayLike = MAX_STEPS
+    problem: Problem,
+    metric: Metric,
+    start: Array,
+    tol: ArrayLike,
+    max_steps: ArrayLike = MAX_STEPS,
+    certified: ArrayLike = True,
 ) -> Solution:
-    """Solves a problem whose signal and weights are of order 1. It has no derivative."""
+    """Solves a problem whose signal and weights are of order 1. It has no derivative.
+
+    Unless `certified`, it may stop on an estimate that overlooks flat directions.
+    """
     tol, limit = jnp.asarray(tol, start.dtype), jnp.asarray(max_steps)
     path = large if isinstance(metric, FeatureMetric) else proximal
-    solution = path.descend(problem, metric, start, tol, limit)
+    solution = path.descend(problem, metric, start, tol, limit, jnp.asarray(certified))
     return working_set.finish(problem, metric.scale, solution, tol, limit)
 
 

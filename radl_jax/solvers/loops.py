@@ -1,4 +1,4 @@
-"""A while loop that, under `vmap`, spends nothing on the problems that have finished."""
+"""A loop and a branch that, under `vmap`, spend nothing on the problems that have finished."""
 
 import functools
 from collections.abc import Callable
@@ -9,6 +9,47 @@ import jax.numpy as jnp
 from jax import Array
 
 _FEWEST_LANES = 32  # with fewer, the matrix products wait on memory
+
+
+def _spread(tree: Any, batched: Any, size: int) -> Any:
+    """The tree with a batch axis on every leaf."""
+    return jax.tree.map(
+        lambda x, has: x if has else jnp.broadcast_to(x, (size, *x.shape)), tree, batched
+    )
+
+
+def _pick(tree: Any, batched: Any, chosen: Array) -> Any:
+    return jax.tree.map(lambda x, has: x[chosen] if has else x, tree, batched)
+
+
+def where_needed(needed: Array, update: Callable[[Any, Any], Any], fixed: Any, state: Any) -> Any:
+    """`update(fixed, state) if needed else state`. It has no derivative.
+
+    A `cond` under `vmap` updates the whole batch. This updates those that need it, one at a time.
+    """
+
+    @jax.custom_batching.custom_vmap
+    def branch(needed: Array, fixed: Any, state: Any) -> Any:
+        return jax.lax.cond(needed, update, lambda _, state: state, fixed, state)
+
+    @branch.def_vmap
+    def in_turns(size: int, batched: list[Any], needed: Array, fixed: Any, state: Any) -> Any:
+        everything = jax.tree.map(lambda _: True, state)
+
+        def first(after: Array) -> Array:
+            places = jnp.arange(size, dtype=jnp.int32)
+            return jnp.argmax(jnp.append(needed & (places > after), True)).astype(jnp.int32)
+
+        def turn(carry: tuple[Array, Any]) -> tuple[Array, Any]:
+            i, state = carry
+            new = update(*_pick((fixed, state), (batched[1], everything), i))
+            put = functools.partial(jax.lax.dynamic_update_index_in_dim, index=i, axis=0)
+            return first(i), jax.tree.map(put, state, new)
+
+        start = first(jnp.int32(-1)), _spread(state, batched[2], size)
+        return jax.lax.while_loop(lambda carry: carry[0] < size, turn, start)[1], everything
+
+    return branch(needed, fixed, state)
 
 
 def while_work_left(
@@ -35,9 +76,7 @@ def while_work_left(
 
     @loop.def_vmap
     def in_turns(size: int, batched: list[Any], fixed: Any, state: Any) -> tuple[Any, Any]:
-        state = jax.tree.map(
-            lambda x, has: x if has else jnp.broadcast_to(x, (size, *x.shape)), state, batched[1]
-        )
+        state = _spread(state, batched[1], size)
         axes = jax.tree.map(lambda has: 0 if has else None, batched[0]), 0
         everything = jax.tree.map(lambda _: True, state)
         # Half the batch at most, so that there are slower problems to prefer.
@@ -50,9 +89,7 @@ def while_work_left(
             state, work = carry
             work, chosen = jax.lax.top_k(work, lanes)
             chosen = jnp.where(work > 0, chosen, size)
-            picked = jax.tree.map(
-                lambda x, has: x[chosen] if has else x, (fixed, state), (batched[0], everything)
-            )
+            picked = _pick((fixed, state), (batched[0], everything), chosen)
             stepped = jax.vmap(step, axes)(*picked)
             state = jax.tree.map(lambda x, new: x.at[chosen].set(new, mode="drop"), state, stepped)
             return state, all_left(state)

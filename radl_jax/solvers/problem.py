@@ -17,9 +17,8 @@ class Solution(NamedTuple):
     Attributes:
         x: The code, one number an atom. Unused atoms have exactly 0.
         converged: Whether `optimality` is within the tolerance.
-        optimality: An estimate of (objective - minimum) / objective, from the violation of the
-            optimality conditions. NaN means non-finite input; a number above the tolerance means
-            that the steps ran out.
+        optimality: How large (objective - minimum) / objective may be. NaN means non-finite input.
+            Above the tolerance, the steps ran out or the precision cannot settle the problem.
         steps: The number of proximal and Newton steps.
     """
 
@@ -40,9 +39,9 @@ class Slopes(NamedTuple):
         return jnp.where(sign > 0, self.above, jnp.where(sign < 0, self.below, 0))
 
     def change(self, old: Array, new: Array) -> Array:
-        """The penalty at `new` minus that at `old`, without subtracting two large sums."""
+        """Each atom's penalty at `new` minus that at `old`, without cancellation."""
         slope = self.on(new)
-        return jnp.sum(slope * (new - old) + (slope - self.on(old)) * old, axis=-1)
+        return slope * (new - old) + (slope - self.on(old)) * old
 
     def shrink(self, t: Array, rho: Array) -> Array:
         """The x that minimises the penalty plus ½ρ|x - t|²."""
@@ -51,6 +50,10 @@ class Slopes(NamedTuple):
     def violation(self, x: Array, gradient: Array) -> Array:
         """The objective's shortest subgradient, which is zero at the optimum alone."""
         return gradient + jnp.where(x == 0, jnp.clip(-gradient, *self), self.on(x))
+
+    def slack(self, gradient: Array) -> Array:
+        """By how much the gradient falls short of drawing each atom away from zero."""
+        return jnp.minimum(gradient + self.above, -gradient - self.below)
 
     def times(self, scale: Array) -> "Slopes":
         """The slopes for atoms multiplied by `scale`. An atom scaled to nothing is held at 0."""
@@ -88,10 +91,10 @@ class Problem(NamedTuple):
         """`atoms @ signal`. The barrier keeps atoms on the left, which spares a CPU their copy."""
         return jax.lax.optimization_barrier(dot(self.atoms, signal))
 
-    def hessian(self, chosen: Array, scale: Array) -> Array:
+    def hessian(self, chosen: Array | slice, scale: Array) -> Array:
         """The Hessian on the chosen atoms, each multiplied by its scale."""
         atoms = self.atoms[chosen] * scale[:, None]
-        rows = [atoms * jnp.sqrt(2 * w) * used[chosen, None] for w, used in self.squares]
+        rows = [atoms * jnp.sqrt(2 * w)[None] * used[chosen, None] for w, used in self.squares]
         return jnp.stack([einsum("ad,bd->ab", part, part) for part in rows]).sum(axis=0)
 
     def energy(self) -> Array:
@@ -100,6 +103,7 @@ class Problem(NamedTuple):
 
 
 def relative(excess: Array, objective: Array, energy: Array, tol: Array) -> Array:
-    """`excess / objective`, except that an excess at the level of rounding is within `tol`."""
-    rounding = (_RESIDUAL_ROUNDING * jnp.finfo(excess.dtype).eps) ** 2 * energy
-    return divide(excess, objective + divide(rounding, tol), excess)
+    """`excess / objective`, except that a fit that is exact but for rounding is within `tol`."""
+    exact = objective <= (_RESIDUAL_ROUNDING * jnp.finfo(excess.dtype).eps) ** 2 * energy
+    share = divide(excess, objective, excess)
+    return jnp.where(exact, jnp.minimum(share, tol), share)

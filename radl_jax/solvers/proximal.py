@@ -16,8 +16,9 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from radl_jax.arrays import divide, select
+from radl_jax.solvers.certificate import linear_doubt, soft_part
 from radl_jax.solvers.dictionary import Metric
-from radl_jax.solvers.problem import Problem, Slopes, Solution, relative
+from radl_jax.solvers.problem import Problem, Slopes, Solution
 from radl_jax.solvers.stepping import Task, softest_rank, step_until_done, typical_curvature
 
 # The speed: tuned on face dictionaries. The optimum does not depend on them.
@@ -31,7 +32,7 @@ _GAIN_FALL, _GAIN_RISE = 0.8, 10  # the most in one step; too low a gain oversho
 
 # The certificate.
 _TRUSTED_STEPS = 32  # after this many, the estimate of the excess is doubled
-_ROUGH = 5e-4  # a tolerance above this does not wait for hidden directions
+_EIGEN_ROUNDING = 32  # in units of ε times the largest eigenvalue
 _SUM_ROUNDING = 16  # in units of ε: how far rounding may inflate the first objective
 
 
@@ -64,6 +65,7 @@ class _State(NamedTuple):
     splitting: _Splitting
     gain: Array  # the multiple of the metric that models the Hessian
     flattest: Array  # the smallest multiple that any direction has shown
+    floor: Array  # a multiple that no direction can fall below
     optimality: Array
     steps: Array
 
@@ -114,6 +116,29 @@ def _rounds(task: Task) -> int:
     return _CHEAP_ROUNDS if task.problem.atoms.shape[1] > _CHEAP * cost else _ROUNDS
 
 
+def _excess(task: Task, state: _State, v: Array) -> Array:
+    """How far the objective lies above the minimum, given a subgradient v.
+
+    If the Hessian is at least μM, that is at most vᵀM⁻¹v / 2μ. The least weight proves a μ. The
+    least curvature seen gives a larger one, which is trusted less as the descent drags on, and
+    misses any direction that is flat enough. An answer must therefore also do without curvature.
+    """
+    metric = task.metric
+    length = metric.form(1 / metric.spectrum, v) / 2
+    excess = length / state.flattest * (1 + (state.steps.astype(v.dtype) / _TRUSTED_STEPS) ** 2)
+    doubt = linear_doubt(task.slopes, state.x, soft_part(metric, v), state.objective)
+    excess += jnp.where(task.certified, doubt, 0)
+    return jnp.minimum(excess, divide(length, state.floor, jnp.inf))
+
+
+def _floor(problem: Problem, metric: Metric) -> Array:
+    """A μ for which the Hessian is at least μM; 0 unless M is known well in every direction."""
+    noise = _EIGEN_ROUNDING * jnp.finfo(metric.scale.dtype).eps * metric.spectrum[0]
+    whole = len(metric.basis) == len(metric.scale) and len(problem.squares) == 1
+    known = jnp.maximum(1 - noise / metric.spectrum[-1], 0) if whole else 0
+    return 2 * known * jnp.min(problem.squares[0].weights)
+
+
 def _step(task: Task, state: _State) -> _State:
     problem, metric, slopes = task[:3]
     splitting = _minimise_model(
@@ -128,20 +153,13 @@ def _step(task: Task, state: _State) -> _State:
         ratio = divide(line.curvature(), metric.form(metric.spectrum, line.x))
         return jnp.where(ratio > 0, ratio, state.gain)
 
-    # If the Hessian is at least μM, a point with subgradient v is within vᵀM⁻¹v / 2μ of the
-    # minimum. μ is estimated from above, and is trusted less as the descent drags on.
     flattest = jnp.minimum(state.flattest, multiple(direction))
-    excess = metric.form(1 / metric.spectrum, new.gradient + splitting.subgradient) / (2 * flattest)
-    excess *= 1 + (state.steps.astype(excess.dtype) / _TRUSTED_STEPS) ** 2
-    # Where the weights hide a direction, μ is 0 and only the penalty slopes. Such a direction goes
-    # unseen until v is smaller than that slope, so the penalty is in doubt wherever it is not.
-    slope = slopes.on(new.x)
-    doubt = jnp.where(2 * jnp.abs(new.gradient + slope) > jnp.abs(slope), slope * new.x, 0)
-    excess += jnp.where(task.tol < _ROUGH, jnp.sum(doubt), 0)
-    rise = jnp.sum((new.x - old.x) * (new.gradient + old.gradient)) / 2 + slopes.change(
-        old.x, new.x
-    )
-    optimality = relative(excess, jnp.maximum(state.objective + rise, 0), task.energy, task.tol)
+    middle = (new.gradient + old.gradient) / 2
+    rise = jnp.sum((new.x - old.x) * middle + slopes.change(old.x, new.x))
+    lower = jnp.maximum(state.objective + rise, 0)
+    v = new.gradient + splitting.subgradient
+    excess = _excess(task, state._replace(best=new, objective=lower, flattest=flattest), v)
+    optimality = divide(excess, lower, jnp.where(excess == 0, 0, excess + jnp.inf))
 
     accepted = (rise <= 0) | (optimality <= task.tol)
     objective = state.objective + jnp.where(accepted, rise, 0)
@@ -149,11 +167,13 @@ def _step(task: Task, state: _State) -> _State:
         accepted, (new, anchor, direction), (old, old, old.plus(-1, old))
     )
     gain = jnp.clip(multiple(move), _GAIN_FALL * state.gain, _GAIN_RISE * state.gain)
-    estimates = gain, flattest, optimality
+    estimates = gain, flattest, state.floor, optimality
     return _State(best, objective, anchor, direction, splitting, *estimates, state.steps + 1)
 
 
-def descend(problem: Problem, metric: Metric, start: Array, tol: Array, limit: Array) -> Solution:
+def descend(
+    problem: Problem, metric: Metric, start: Array, tol: Array, limit: Array, certified: Array
+) -> Solution:
     """Steps from `start` until the code is certified, or an exact solve would be cheaper."""
     scale = metric.scale
     slopes = problem.slopes.times(scale)
@@ -170,8 +190,9 @@ def descend(problem: Problem, metric: Metric, start: Array, tol: Array, limit: A
         splitting=_Splitting(first.x, subgradient, typical_curvature(metric, start)),
         gain=gain,
         flattest=gain,
+        floor=_floor(problem, metric),
         optimality=jnp.array(jnp.inf, start.dtype),
         steps=jnp.int32(0),
     )
-    task = Task(problem, metric, slopes, problem.energy(), tol, limit)
+    task = Task(problem, metric, slopes, problem.energy(), tol, limit, certified)
     return step_until_done(_step, task, state)

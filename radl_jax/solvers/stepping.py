@@ -29,6 +29,7 @@ class Task(NamedTuple):
     energy: Array
     tol: Array
     limit: Array
+    certified: Array  # whether the code is an answer, or only leads to the next weights
     step_cost: int = 1  # in proximal steps
 
 

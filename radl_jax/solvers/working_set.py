@@ -6,81 +6,129 @@ use and those that most violate the optimality conditions, solves on their own w
 and checks all the others with one gradient.
 """
 
+from typing import NamedTuple
+
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from radl_jax.arrays import divide, dot
-from radl_jax.solvers import newton
+from radl_jax.arrays import divide, dot, select
+from radl_jax.solvers import interior, newton
+from radl_jax.solvers.loops import where_needed
 from radl_jax.solvers.problem import Problem, Slopes, Solution, relative
 
 _SMALLEST_SET = 128  # holds the few dozen atoms of a sparse code, with room for candidates
 _GROWTH = 6  # each size of set is compiled apart, so there are few
 _MARGIN = 10  # the gain of one set bounds what is left only loosely
 _ROOM = 16  # a set with fewer free places than this gives way to the next size
+_SET_STEPS = 100  # for a set that the interior-point method follows
+_FEATURES_AN_ATOM, _MOST_FEATURES = 2, 4096  # with more, that method is left out
+_COPY = 64  # in units of ε: how far the cosine of two copies may fall short of 1
+_IDLE_PASSES = 12  # that gain nothing and still leave doubt, before the precision is blamed
 
 
-def _pass(
-    problem: Problem, scale: Array, last: Solution, size: int, tol: Array, limit: Array
-) -> Solution:
+class _Task(NamedTuple):
+    problem: Problem
+    scale: Array
+    tol: Array
+    limit: Array
+
+
+class _State(NamedTuple):
+    x: Array
+    optimality: Array
+    steps: Array
+    idle: Array
+
+
+def _choose(task: _Task, x: Array, gradient: Array, size: int) -> Array | slice:
+    """The atoms in use, and those that are nearest to entering."""
+    if size == len(x):
+        return slice(None)
+    urgency = jnp.where(task.scale > 0, -task.problem.slopes.slack(gradient) * task.scale, -jnp.inf)
+    return jax.lax.top_k(jnp.where(x != 0, jnp.inf, urgency), size)[1]
+
+
+def _originals(problem: Problem, chosen: Array | slice, hessian: Array) -> Array:
+    """For each chosen atom the first that is its copy, in all that the problem sees of them."""
+    alike = hessian >= 1 - _COPY * jnp.finfo(hessian.dtype).eps
+    first, places = jnp.argmax(alike, axis=1), jnp.arange(len(hessian))
+    seen = sum(term.weights for term in problem.squares) > 0
+    marks = jnp.stack([*problem.slopes, *(term.used for term in problem.squares)], axis=1)
+    traits = jnp.hstack([jnp.where(seen[None], problem.atoms[chosen], 0), marks[chosen]])
+    same = (traits == traits[first]).all(axis=1) & (first[first] == first)
+    return jnp.where(same, first, places)
+
+
+def _pass(task: _Task, last: _State, size: int) -> _State:
     """Solves on one working set. How much that gained says how far from the optimum it began."""
+    problem, scale, tol, limit = task
     objective, gradient = problem.evaluate(last.x)
-    # Violations are negative for atoms that are content, so that spare places go to the nearest.
-    slack = jnp.maximum(-gradient - problem.slopes.above, gradient + problem.slopes.below)
-    urgency = jnp.where(scale > 0, slack * scale, -jnp.inf)
-    chosen = jax.lax.top_k(jnp.where(last.x != 0, jnp.inf, urgency), size)[1]
+    chosen = _choose(task, last.x, gradient, size)
 
     hessian = problem.hessian(chosen, scale[chosen])
     weighted = divide(1, jnp.sqrt(jnp.diag(hessian)))
-    unit = scale[chosen] * weighted
-    slopes = Slopes(*(side[chosen] for side in problem.slopes)).times(unit)
-    hessian, tilt = hessian * weighted * weighted[:, None], gradient[chosen] * unit
-    old = divide(last.x[chosen], unit)  # an atom that the weights hide is of no use: it goes to 0
-    new, solved, steps = newton.minimise(hessian, slopes, old, tilt, limit - last.steps)
+    hessian = hessian * jnp.outer(weighted, weighted)
+    # Copies leave their share to the original: no rounded number could tell them from near copies.
+    original = _originals(problem, chosen, hessian)
+    x = jnp.zeros_like(weighted).at[original].add(last.x[chosen])
+    unit = jnp.where(original == jnp.arange(size), scale[chosen] * weighted, 0)
+    own = Slopes(*(side[chosen] for side in problem.slopes))
+    slopes, tilt = own.times(unit), gradient[chosen] * unit
+    old = divide(x, unit)  # an atom that the weights hide is of no use: it goes to 0
+    new, doubt, steps = newton.minimise(hessian, slopes, old, tilt, objective, limit - last.steps)
 
-    rise = jnp.sum((new - old) * (tilt + dot(hessian, new - old) / 2)) + slopes.change(old, new)
-    hidden = jnp.sum(jnp.where(unit > 0, 0, (problem.slopes.on(last.x) * last.x)[chosen]))
-    optimality = _MARGIN * relative(jnp.abs(rise) + hidden, objective, problem.energy(), tol)
-    optimality = jnp.where(solved & (jnp.count_nonzero(last.x) <= size), optimality, jnp.inf)
-    x = last.x.at[chosen].set(new * unit)
-    return Solution(x, optimality <= tol, optimality, last.steps + steps)
+    rises = (new - old) * (tilt + dot(hessian, new - old) / 2) + slopes.change(old, new)
+    gain = _MARGIN * jnp.abs(jnp.sum(jnp.where(unit > 0, rises, -own.on(x) * x)))
+    optimality = relative(gain + doubt, objective, problem.energy(), tol)
+    if size < len(last.x):
+        optimality = jnp.where(jnp.count_nonzero(last.x) <= size, optimality, jnp.inf)
+    idle = jnp.where(gain <= tol * objective, last.idle + 1, last.idle)
+    return _State(last.x.at[chosen].set(new * unit), optimality, last.steps + steps, idle)
 
 
-def _unfinished(solution: Solution, tol: Array, limit: Array) -> Array:
-    return (solution.optimality > tol) & (solution.steps < limit)
+def _unfinished(task: _Task, state: _State) -> Array:
+    return (state.optimality > task.tol) & (state.steps < task.limit) & (state.idle < _IDLE_PASSES)
 
 
-@jax.custom_batching.sequential_vmap
-def _passes(
-    problem: Problem, scale: Array, solution: Solution, tol: Array, limit: Array
-) -> Solution:
-    """One problem at a time, even under `vmap`: only those that need a Gram matrix get one."""
-    atoms, features = problem.atoms.shape
+def _in_sets_of(task: _Task, state: _State, size: int, last: bool = False) -> _State:
+    def going(state: _State) -> Array:
+        return _unfinished(task, state) & (last or jnp.count_nonzero(state.x) <= size - _ROOM)
+
+    return jax.lax.while_loop(going, lambda state: _pass(task, state, size), state)
+
+
+def _from_inside(task: _Task, last: _State) -> _State:
+    problem, scale, tol, limit = task
+    limit = jnp.where(last.optimality > tol, limit - last.steps, 0)
+    x, objective, gap, steps = interior.minimise(problem, scale, tol, limit)
+    better = (gap <= tol) | (objective < problem.evaluate(last.x)[0])
+    found = select(better, _State(x, gap, last.steps, jnp.int32(0)), last)
+    return found._replace(steps=last.steps + steps)
+
+
+@jax.jit
+def _passes(task: _Task, state: _State) -> _State:
+    (atoms, features), squares = task.problem.atoms.shape, task.problem.squares
     # Some optimum uses no more atoms than there are equations.
-    largest = min(atoms, features * len(problem.squares) + _SMALLEST_SET)
-    equations = sum(jnp.count_nonzero(term.weights) for term in problem.squares)
-    crowded = jnp.count_nonzero(solution.x) > equations
-    solution = solution._replace(x=jnp.where(crowded, 0, solution.x))
+    largest = min(atoms, features * len(squares) + _SMALLEST_SET)
+    if atoms > min(_SMALLEST_SET, features):
+        equations = sum(jnp.count_nonzero(term.weights) for term in squares)
+        state = state._replace(x=jnp.where(jnp.count_nonzero(state.x) > equations, 0, state.x))
 
-    def in_sets_of(size: int, solution: Solution) -> Solution:
-        most = atoms if size == largest else size - _ROOM
-        solution = jax.lax.while_loop(
-            lambda s: _unfinished(s, tol, limit) & (jnp.count_nonzero(s.x) <= most),
-            lambda s: _pass(problem, scale, s, size, tol, limit),
-            solution,
-        )
-        return solution if size == largest else in_sets_of(min(_GROWTH * size, largest), solution)
-
-    return in_sets_of(min(_SMALLEST_SET, largest), solution)
+    wide = len(squares) == 1 and features <= min(_FEATURES_AN_ATOM * atoms, _MOST_FEATURES)
+    size = _SMALLEST_SET
+    while size < largest:
+        limit = jnp.minimum(task.limit, state.steps + _SET_STEPS) if wide else task.limit
+        state, size = _in_sets_of(task._replace(limit=limit), state, size), _GROWTH * size
+    return _in_sets_of(task, _from_inside(task, state) if wide else state, largest, last=True)
 
 
 def finish(
     problem: Problem, scale: Array, solution: Solution, tol: Array, limit: Array
 ) -> Solution:
     """Carries an uncertified solution to the optimum, within `limit` steps in all."""
-    # Under `vmap` a `cond` would always run its branch; a loop runs only if some problem needs it.
-    return jax.lax.while_loop(
-        lambda state: state[1],
-        lambda state: (_passes(problem, scale, state[0], tol, limit), jnp.array(False)),
-        (solution, _unfinished(solution, tol, limit)),
-    )[0]
+    task = _Task(problem, scale, tol, limit)
+    state = _State(solution.x, solution.optimality, solution.steps, jnp.int32(0))
+    x, optimality, steps, _ = where_needed(_unfinished(task, state), _passes, task, state)
+    return Solution(x, optimality <= tol, optimality, steps)

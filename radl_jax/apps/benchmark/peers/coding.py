@@ -104,23 +104,26 @@ def src(probes: ndarray, dictionary: Dictionary, labels: ndarray, lam: float) ->
 def _huber_codes(
     y: ndarray, atoms: ndarray, kink: float, spectrum: ndarray, basis: ndarray
 ) -> ndarray:
-    """ADMM on Σ huber(y - x @ atoms) + kink·‖x‖₁, for all probes at once until each is at rest."""
+    """ADMM on Σ huber(y - x @ atoms) + kink·‖x‖₁, for all probes at once until each is certified."""
     codes, moving = np.zeros((len(y), len(atoms)), y.dtype), np.arange(len(y))
     beta, rho = np.minimum(1, 5 * kink / np.abs(y).mean(axis=1, keepdims=True)), 50 * kink
     residual, coded = np.zeros_like(y), codes.copy()
-    for _ in range(2000):
+    for step in range(1, 2001):
         u, v = (residual / (1 + beta)).clip(-kink / beta, kink / beta), coded.clip(-0.02, 0.02)
-        dr, z = y - residual + u, coded - v
+        dr, z, on = y - residual + u, coded - v, np.ones(len(y), bool)
+        if step % 8 == 0:
+            codes[moving], e, dual = z, y - z @ atoms, beta * u
+            slope = e.clip(-kink, kink)
+            lack = np.abs((dual @ atoms.T - rho * v) @ basis * (2 / (2 + spectrum)) @ basis.T)
+            objective = np.vecdot(slope, e - slope / 2) + kink * np.abs(z).sum(axis=1)
+            gap = np.vecdot(slope - dual, e - (slope + dual) / 2) + np.vecdot(lack, np.abs(z)) / 8
+            on = gap / objective + (lack.max(axis=1) / kink) ** 2 / 128 > 1e-5
         pull = beta * ((dr + u) @ atoms.T) + rho * (z - v)
         x = pull @ basis / (beta * spectrum + rho) @ basis.T
         dr -= x @ atoms
-        step, dual = (
-            beta[:, 0] * np.vecdot(a, a) + rho * np.vecdot(b, b) for a, b in ((dr, x - z), (u, v))
-        )
         residual += 1.7 * dr
         coded += 1.7 * (x - z)
-        codes[moving] = coded - coded.clip(-0.02, 0.02)
-        if not (on := step > 1e-6 * dual).all():
+        if not on.all():
             moving, y, beta, residual, coded = (a[on] for a in (moving, y, beta, residual, coded))
         if not on.any():
             break
