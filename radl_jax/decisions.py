@@ -28,7 +28,7 @@ def checked_labels(
 
 
 def _averaging(subjects: Array, labels: ArrayLike, dtype: jnp.dtype) -> Array:
-    members = (subjects[:, None] == jnp.asarray(labels)).astype(dtype)
+    members = (subjects[:, None] == jnp.asarray(labels)[None]).astype(dtype)
     return divide(members, members.sum(axis=1, keepdims=True))
 
 
@@ -50,24 +50,33 @@ def class_energies(
     This is the square of RADL's eq. 13, and step 9 of MEC's Algorithm 1. Classes take turns, and
     each reads a window of atoms that is little longer than the largest class.
     """
-    order = jnp.argsort(labels)
-    edges = jnp.searchsorted(labels[order], jnp.arange(num_classes + 1))
-    starts, counts = edges[:-1], jnp.diff(edges)
+    counts = jnp.zeros(num_classes, jnp.int32).at[labels].add(1, wrap_negative_indices=False)
+
+    def energy(fit: Array) -> Array:
+        return jnp.sum(weights * (target - fit) ** 2)
 
     def in_windows(size: int) -> Array:
-        @jax.checkpoint
-        def energy(place: tuple[Array, Array]) -> Array:
-            start, count = place
-            rows = order[start + jnp.arange(size)]
-            own = jnp.where(jnp.arange(size) < count, x[rows], 0)
-            return jnp.sum(weights * (target - dot(own, atoms[rows])) ** 2)
+        order, places = jnp.argsort(labels), jnp.arange(size, dtype=jnp.int32)
 
-        return jax.lax.map(energy, (starts, counts))
+        @jax.checkpoint
+        def of_class(place: tuple[Array, Array]) -> Array:
+            start, count = place
+            rows = order[start + places]
+            return energy(dot(jnp.where(places < count, x[rows], 0), atoms[rows]))
+
+        return jax.lax.map(of_class, (jnp.cumsum(counts, dtype=jnp.int32) - counts, counts))
+
+    def atom_by_atom() -> Array:
+        """Expands the square. Only the least energy is small enough to lose digits that way."""
+        gains = x * (2 * dot(atoms, weights * target) - x * dot(atoms**2, weights))
+        best = jnp.argmax(gains)
+        each = energy(x[best] * atoms[best]) + (gains[best] - gains)
+        return jnp.zeros(num_classes, x.dtype).at[labels].set(each)
 
     mean = -(-len(atoms) // num_classes)
     sizes = sorted({mean, min(4 * mean, len(atoms)), len(atoms)})
-    windows = [functools.partial(in_windows, size) for size in sizes]
-    energies = jax.lax.switch(jnp.sum(jnp.max(counts) > jnp.array(sizes)), windows)
+    ways = [atom_by_atom if size == 1 else functools.partial(in_windows, size) for size in sizes]
+    energies = jax.lax.switch(jnp.sum(jnp.max(counts) > jnp.array(sizes, jnp.int32)), ways)
     # Under `jit` a label out of range cannot raise, and must not just drop its face.
     return jnp.where(counts.sum() == len(labels), jnp.where(counts > 0, energies, jnp.inf), jnp.nan)
 

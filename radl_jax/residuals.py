@@ -5,6 +5,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.custom_derivatives import SymbolicZero
 from jax.typing import ArrayLike
@@ -16,6 +17,9 @@ STEEPNESS = 8.0
 
 TAU_STEP = 0.01
 """τ acts through a rank, so its derivative is the mean slope from τ - this to τ + this."""
+
+_ROWS = 18  # in which residuals are counted
+_STRAIGHT = 40  # beyond, softplus is the identity to all digits
 
 
 def _alike(e: ArrayLike, mu: ArrayLike, delta: ArrayLike) -> tuple[Array, Array, Array]:
@@ -45,9 +49,13 @@ def rho(e: ArrayLike, mu: ArrayLike, delta: ArrayLike) -> Array:
     """
     e, mu, delta = _alike(e, mu, delta)
     top, fall = mu * delta, mu * e**2
-    # The same difference as one logarithm, for small e, where it would cancel.
-    near = -jnp.log1p(jax.nn.sigmoid(top) * jnp.expm1(-jnp.minimum(fall, 1)))
-    return jnp.where(fall < 1, near, jax.nn.softplus(top) - jax.nn.softplus(top - fall)) / (2 * mu)
+    # The same difference as one logarithm, which neither cancels for small e nor overflows.
+    straight = jnp.maximum(jnp.minimum(top, fall) - _STRAIGHT, 0)
+    top, fall = top - straight, fall - straight
+    left = jnp.exp(-fall)
+    return (straight + jnp.log1p(jnp.tanh(fall / 2) * (1 + left) / (jnp.exp(-top) + left))) / (
+        2 * mu
+    )
 
 
 def weight(e: ArrayLike, mu: ArrayLike, delta: ArrayLike) -> Array:
@@ -102,27 +110,40 @@ def tau_ends(tau: ArrayLike, count: int) -> Array:
     >>> [round(float(end), 3) for end in tau_ends(jnp.array(0.5), 10)]
     [0.4, 0.6]
     """
-    return jnp.clip(tau + max(TAU_STEP, 1 / count) * jnp.array([-1, 1]), 1 / count, 1)
+    return jnp.clip(
+        tau + max(TAU_STEP, 1 / count) * jnp.array([-1, 1], jnp.result_type(tau, float)),
+        1 / count,
+        1,
+    )
 
 
 def _rank(share: Array, count: int) -> Array:
-    return jnp.clip(jnp.floor(share * count + 0.5), 1, count)
+    return jnp.clip(jnp.floor(share * count + 0.5), 1, count).astype(jnp.int32)
 
 
 def _order_statistic(values: Array, rank: Array) -> Array:
-    """Of nonnegative floats, by bisecting on their bits: on a CPU many times faster than a sort."""
-    # Adding up the rows first, slice by slice, fuses with the comparison; one big sum would not.
-    rows = jnp.pad(values, (0, -values.size % 16), constant_values=jnp.inf).reshape(16, -1)
-    width = jnp.finfo(values.dtype).bits
-    one = jnp.ones((), f"int{width}")
+    """Of nonnegative floats, by bisecting on their bits: on a CPU many times faster than a sort.
 
-    def decide_bit(i: Array, bits: Array) -> Array:
-        trial = bits | one << (width - 2 - i).astype(one.dtype)
-        below = jnp.sum(sum((row < trial.view(values.dtype)).astype(jnp.int32) for row in rows))
-        return jnp.where(below < rank, trial, bits)
+    It settles 16 bits at a time, so that a comparison reads no more than those of each value.
+    """
+    width, counter = jnp.finfo(values.dtype).bits, "uint16" if values.size < 2**16 else "int32"
+    padded = jnp.pad(values, (0, -values.size % _ROWS), constant_values=jnp.inf)
+    bits = padded.reshape(_ROWS, -1).view(f"int{width}")
 
-    bits = jax.lax.fori_loop(jnp.int32(0), jnp.int32(width - 1), decide_bit, 0 * one)
-    return bits.view(values.dtype)
+    def settle_digit(known: Array, shift: Array) -> tuple[Array, None]:
+        digits = jnp.clip((bits - known) >> shift, 0, 2**16 - 1).astype(jnp.uint16)
+
+        def settle_bit(digit: Array, bit: Array) -> tuple[Array, None]:
+            # Adding up the rows slice by slice fuses with the comparison; one big sum would not.
+            below = sum((row < (digit | bit)).astype(counter) for row in digits)
+            too_few = jnp.sum(below, dtype=counter) < rank.astype(counter)
+            return jnp.where(too_few, digit | bit, digit), None
+
+        digit = jax.lax.scan(settle_bit, jnp.uint16(0), 2**15 >> np.arange(16, dtype=np.uint16))[0]
+        return known | digit.astype(known.dtype) << shift, None
+
+    shifts = np.arange(width - 16, -1, -16, dtype=bits.dtype)
+    return jax.lax.scan(settle_digit, jnp.zeros((), bits.dtype), shifts)[0].view(values.dtype)
 
 
 @jax.custom_jvp
@@ -184,6 +205,11 @@ class Residual:
             if function is not None and not callable(function):
                 raise ValueError(f"`{name}` must be a function, got {function!r}")
         self._rho, self._weight, self.scale, self.parameters = rho, weight, scale, parameters
+
+    @property
+    def has_rho(self) -> bool:
+        """Whether it was given ρ, and not just the weight."""
+        return self._rho is not None
 
     def rho(self, e: ArrayLike, delta: ArrayLike) -> Array:
         """ρ(e) at the scale δ, elementwise."""

@@ -64,7 +64,9 @@ def learn_variations(
         mesh=sharding.all_devices(),
         **numbers,
     )
-    return {"atoms": found.auxiliary}
+    return {"atoms": found.auxiliary} | (
+        {"objectives": found.objectives} if residual.has_rho else {}
+    )
 
 
 @reading()

@@ -1,10 +1,11 @@
 """RADL's Algorithm 2: learning the auxiliary dictionary from external subjects (eq. 14)."""
 
 import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.sharding import Mesh
 from jax.typing import ArrayLike
@@ -14,25 +15,75 @@ from radl_jax.arrays import check_number, check_shape, divide, dot, floating, pr
 from radl_jax.decisions import checked_labels
 from radl_jax.derivatives import no_derivative
 from radl_jax.residuals import Residual
-from radl_jax.solvers import Solution, lasso
+from radl_jax.solvers import lasso, proximal
+from radl_jax.solvers.correction import Correction
 from radl_jax.solvers.dictionary import Dictionary, Metric, metric_of
 from radl_jax.solvers.problem import Problem, Slopes, Squares
 
 _INSTEAD = "train the atoms through `radl.classify`, or apply `jax.lax.stop_gradient` to its input"
+_RECORDED = 1000  # objectives; so that any usual number of iterations shares one program
+_PATIENCE = 4  # no exact path follows the proximal steps, so they go on for longer
+_BLOCK = 7  # atoms that are updated in one pass over the probes
 
 
-class Learning(NamedTuple):
-    """What Algorithm 2 found.
+class _State(NamedTuple):
+    auxiliary: Array
+    codes: Array
+    converged: Array
+
+
+@jax.tree_util.register_pytree_node_class
+class Learning(_State):
+    """What Algorithm 2 found: a tuple of the first three attributes, with its `objectives`.
 
     Attributes:
         auxiliary: The dictionary A `(atoms, features)`, with atoms of unit length.
         codes: Each probe's code over [D_e, A].
-        converged: Whether every solve of the last iteration was certified.
+        converged: Whether every solve of the last iteration met its tolerance, by the estimate of
+            the solver's fast path.
+        objectives: Eq. 14 as each iteration begins, at that iteration's δ: `(iterations,)`. NaN for
+            a residual function without ρ. A traced `iterations` gives 1,000, padded with NaN.
     """
 
-    auxiliary: Array
-    codes: Array
+    objectives: Array
+
+    def tree_flatten(self) -> tuple[tuple[Any, ...], None]:
+        """For JAX."""
+        return (*self, getattr(self, "objectives", None)), None
+
+    @classmethod
+    def tree_unflatten(cls, _: None, leaves: tuple[Any, ...]) -> "Learning":
+        """For JAX: the inverse of `tree_flatten`."""
+        found = cls(*leaves[:-1])
+        found.objectives = leaves[-1]
+        return found
+
+
+class _Coded(NamedTuple):
+    """One probe after the coding stage. g and c are its residuals, as in `_code`."""
+
+    x: Array
     converged: Array
+    weights: Array  # w(g) + η w(c)
+    pull: Array  # w(g) g + η w(c) c
+    c: Array
+    objective: Array  # its share of eq. 14, before the stage
+
+
+def _own_term(dictionary: Dictionary, used: Array, eta: Array) -> Correction:
+    """What a probe's own subject adds to `_shared_metric`, as one atom: the mean of its faces."""
+    gram, scale = dot(dictionary.atoms, dictionary.atoms.T), dictionary.metric.scale
+    auxiliary = jnp.arange(len(used)) >= dictionary.faces
+    own = jnp.where(auxiliary, 0, used)
+    overlaps = dot(divide(own, own.sum()), gram)
+    length = divide(dot(overlaps, own), own.sum())
+    rows = jnp.stack([own, jnp.where(auxiliary, overlaps, 0)]) * scale[None]
+    return Correction(rows, eta * jnp.array([[length, 1], [1, 0]], used.dtype))
+
+
+def _errors(y: Array, x: Array, used: Array, atoms: Array) -> tuple[Array, Array]:
+    """g is the residual over all atoms, and c over those that the probe's class may use."""
+    return y - dot(x, atoms), y - dot(x * used, atoms)
 
 
 def _code(
@@ -43,22 +94,29 @@ def _code(
     eta: Array,
     tau: Array,
     tol: Array,
-) -> tuple[Solution, Array, Array, Array]:
-    """Eqs. 16 to 18 for one probe. Returns its code, what `update_atoms` needs of it, and c."""
-    (y, x, used), atoms, metric = probe, dictionary.atoms, dictionary.metric
+) -> _Coded:
+    """Eqs. 16 to 18 for one probe."""
+    (y, x, used), atoms = probe, dictionary.atoms
 
-    def errors(x: Array) -> tuple[Array, Array]:
-        """g is the residual over all atoms, and c over those that the probe's class may use."""
-        return y - dot(x, atoms), y - dot(x * used, atoms)
+    def weigh(e: Array) -> tuple[Array, Array]:
+        delta = residual.delta(e, tau)
+        losses = residual.rho(e, delta) if residual.has_rho else jnp.nan
+        # Fused with their sum, the logarithms take a CPU three times as long.
+        losses = jax.lax.optimization_barrier(jnp.asarray(losses, e.dtype))
+        return residual.weight(e, delta), 2 * jnp.sum(losses)
 
-    g, c = errors(x)
-    w_g, w_c = residual.weights(g, tau), eta * residual.weights(c, tau)
+    g, c = _errors(y, x, used, atoms)
+    (w_g, loss_g), (w_c, loss_c) = weigh(g), weigh(c)
+    objective = loss_g + jnp.sum(slopes.on(x) * x) + eta * loss_c
     # Whatever is differentiated moves these, even a tracer that the residual function closes over.
-    x, _, w_g, w_c, slopes = no_derivative("`radl.learn`", (x, g, w_g, w_c, slopes), _INSTEAD)
-    squares = Squares(w_g, jnp.ones_like(x)), Squares(w_c, used)
-    solution = lasso.solve(Problem(atoms, y, squares, slopes), metric, x, tol, certified=False)
-    g, c = errors(solution.x)
-    return solution, w_g + w_c, w_g * g + w_c * c, c
+    x, _, w_g, w_c, slopes = no_derivative("`radl.learn`", (x, g, w_g, eta * w_c, slopes), _INSTEAD)
+    problem = Problem(atoms, y, (Squares(w_g, jnp.ones_like(x)), Squares(w_c, used)), slopes)
+    limit, own = jnp.int32(lasso.MAX_STEPS), _own_term(dictionary, used, eta)
+    found = proximal.descend(
+        problem, dictionary.metric, x, tol, limit, jnp.array(False), own, _PATIENCE
+    )
+    g, c = _errors(y, found.x, used, atoms)
+    return _Coded(found.x, found.converged, w_g + w_c, w_g * g + w_c * c, c, objective)
 
 
 def update_atoms(atoms: Array, codes: Array, weights: Array, pull: Array) -> Array:
@@ -70,29 +128,33 @@ def update_atoms(atoms: Array, codes: Array, weights: Array, pull: Array) -> Arr
         weights: w(g) + η w(c) for each probe.
         pull: w(g) g + η w(c) c for each probe.
     """
+    blocks = jnp.pad(codes.T, ((0, -len(atoms) % _BLOCK), (0, 0))).reshape(-1, _BLOCK, len(codes))
+    later, earlier = np.tril_indices(_BLOCK)
 
-    def update(pull: Array, atom: tuple[Array, Array]) -> tuple[Array, Array]:
-        x, denominator = atom
-        step = divide(dot(x, pull), denominator)
-        return pull - weights * jnp.outer(x, step), step
+    def update(pull: Array, x: Array) -> tuple[Array, Array]:
+        """An atom's step changes the pull on a later one by their coupling times that step."""
+        pulls, couplings = dot(x, pull), dot(x[later] * x[earlier], weights)
+        steps: list[Array] = []
+        for j in range(_BLOCK):
+            *before, own = couplings[j * (j + 1) // 2 :][: j + 1]
+            steps.append(divide(pulls[j] - sum(map(jnp.multiply, before, steps)), own))
+        return pull - weights * dot(x.T, jnp.stack(steps)), jnp.stack(steps)
 
-    return atoms + jax.lax.scan(update, pull, (codes.T, dot(codes.T**2, weights)))[1]
+    return atoms + jax.lax.scan(update, pull, blocks)[1].reshape(-1, atoms.shape[1])[: len(atoms)]
 
 
 def reseed(atoms: Array, codes: Array, errors: Array) -> Array:
     """Replaces the atoms that no probe uses by the errors of the worst-fitted probes."""
     unused = ~codes.any(axis=0)
     worst = jnp.argsort(-jnp.sum(errors**2, axis=1))
-    seeds = errors[worst[(jnp.cumsum(unused) - 1) % len(worst)]]
+    seeds = errors[worst[(jnp.cumsum(unused, dtype=jnp.int32) - 1) % len(worst)]]
     return jnp.where(unused[:, None], seeds, atoms)
 
 
-def _shared_metric(atoms: Array, used: Array, eta: ArrayLike) -> Metric:
-    """The metric of eq. 19's stacked dictionary, averaged over the probes' classes."""
-    share = used.mean(axis=0)
-    # The square root leans towards the probes that do use a gallery atom; that saves steps.
-    spread = jnp.diag(jnp.sqrt(eta * jnp.sqrt(share) * (1 - share)))
-    return metric_of(jnp.hstack([atoms, jnp.sqrt(eta) * share[:, None] * atoms, spread]))
+def _shared_metric(atoms: Array, faces: int, eta: Array) -> Metric:
+    """The metric of eq. 19's stacked dictionary, without any subject in its class term."""
+    in_class = jnp.where(jnp.arange(len(atoms))[:, None] >= faces, jnp.sqrt(eta) * atoms, 0)
+    return metric_of(jnp.hstack([atoms, in_class]))
 
 
 def learn(
@@ -107,14 +169,14 @@ def learn(
     tau: ArrayLike = 0.8,
     residual: Residual = residuals.logistic,
     iterations: ArrayLike = 20,
-    slack: ArrayLike = 1000,
+    slack: ArrayLike = 100,
     mesh: Mesh | None = None,
 ) -> Learning:
     """Learns an auxiliary dictionary A by RADL's Algorithm 2. It has no derivative.
 
     Over A and each probe's code x, it lowers the sum of
 
-        ρ(y - x @ [D_e, A]) + λ‖x‖₁ + η ρ(y - x_c @ D_e - x_A @ A),
+        2ρ(y - x @ [D_e, A]) + λ‖x‖₁ + 2η ρ(y - x_c @ D_e - x_A @ A),
 
     where x_c keeps the coefficients of the probe's own subject. Codes start on that subject, and
     atoms return to unit length after each iteration.
@@ -155,14 +217,18 @@ def learn(
     check_number("eta", eta, 0)
     check_number("tau", tau, 0, 1, above=True)
     probe_labels = checked_labels("probe_labels", probe_labels, jnp.shape(probes)[0])
-    own = probe_labels[:, None] == checked_labels("gallery_labels", gallery_labels, faces)
+    own = probe_labels[:, None] == checked_labels("gallery_labels", gallery_labels, faces)[None]
     if not isinstance(own, jax.core.Tracer) and not own.any(axis=1).all():
         raise ValueError("`probe_labels` name a subject that `gallery_labels` lack")
     numbers = lam, eta, tau, iterations, slack
-    return _learn(probes, gallery, initial, own, *numbers, residual, mesh)
+    count = _RECORDED if isinstance(iterations, jax.core.Tracer) else max(int(iterations), 0)  # type: ignore[arg-type]
+    found, objectives = _learn(
+        probes, gallery, initial, own, *numbers, residual, mesh, max(count, _RECORDED)
+    )
+    return Learning.tree_unflatten(None, (*found, objectives[:count]))
 
 
-@functools.partial(jax.jit, static_argnames="mesh")
+@functools.partial(jax.jit, static_argnames=("mesh", "recorded"))
 def _learn(
     probes: Array,
     gallery: Array,
@@ -175,26 +241,30 @@ def _learn(
     slack: Array,
     residual: Residual,
     mesh: Mesh | None,
-) -> Learning:
+    recorded: int,
+) -> tuple[_State, Array]:
     probes, gallery, initial = map(unit, promoted(*map(floating, (probes, gallery, initial))))
     faces, dtype = len(gallery), probes.dtype
     own, eta = own.astype(dtype), jnp.asarray(eta, dtype)
     # δ_c of eq. 14 keeps the probe's own subject, and all of A.
     class_atoms = jnp.pad(own, ((0, 0), (0, len(initial))), constant_values=1)
     slopes = lasso.penalty(lam, class_atoms[0])
-    tol = slack * lasso.default_tolerance(dtype)
+    tol = jnp.asarray(slack, dtype) * lasso.default_tolerance(dtype)
 
-    def iteration(_: Array, state: Learning) -> Learning:
+    def iteration(i: Array, carry: tuple[_State, Array]) -> tuple[_State, Array]:
+        state, objectives = carry
         atoms = jnp.concatenate([gallery, state.auxiliary])
-        dictionary = Dictionary(atoms, _shared_metric(atoms, class_atoms, eta))
-        solution, weights, pull, c = sharding.sharded_vmap(_code, mesh)(
+        dictionary = Dictionary(atoms, _shared_metric(atoms, faces, eta), len(initial))
+        coded = sharding.sharded_vmap(_code, mesh)(
             (probes, state.codes, class_atoms), dictionary, slopes, residual, eta, tau, tol
         )
-        codes = solution.x[:, faces:]
-        auxiliary = reseed(update_atoms(state.auxiliary, codes, weights, pull), codes, c)
-        codes = solution.x.at[:, faces:].multiply(jnp.linalg.norm(auxiliary, axis=1))
-        return Learning(unit(auxiliary), codes, solution.converged.all())
+        codes = coded.x[:, faces:]
+        auxiliary = update_atoms(state.auxiliary, codes, coded.weights, coded.pull)
+        auxiliary = reseed(auxiliary, codes, coded.c)
+        codes = coded.x.at[:, faces:].multiply(jnp.linalg.norm(auxiliary, axis=1)[None])
+        objectives = objectives.at[i].set(coded.objective.sum())
+        return _State(unit(auxiliary), codes, coded.converged.all()), objectives
 
     codes = jnp.pad(divide(own, own.sum(axis=1, keepdims=True)), ((0, 0), (0, len(initial))))
-    start = Learning(initial, codes, jnp.array(False))
+    start = _State(initial, codes, jnp.array(False)), jnp.full(recorded, jnp.nan, dtype)
     return sharding.everywhere(jax.lax.fori_loop(0, iterations, iteration, start), mesh)

@@ -74,6 +74,7 @@ def reweight(coding: Coding, weights: Array, stopping: Stopping, recorded: int) 
     """Alternates the weighted lasso (eq. 12) with the weights of its residual (eq. 9)."""
     coding, weights, stopping = jax.lax.stop_gradient((coding, weights, stopping))
     (dictionary, y, slopes, residual, tau), atoms = coding, coding.dictionary.atoms
+    places = jnp.arange(recorded, dtype=jnp.int32)[:, None]
 
     def one_round(state: Reweighting) -> Reweighting:
         last = (state.rounds + 1 >= stopping.max_rounds) | (state.change <= stopping.weight_tol)
@@ -83,7 +84,7 @@ def reweight(coding: Coding, weights: Array, stopping: Stopping, recorded: int) 
         # The residual function may close over a tracer.
         weights = jax.lax.stop_gradient(residual.weights(coding.errors(solution.x), tau))
         change = divide(jnp.linalg.norm(weights - state.weights), jnp.linalg.norm(state.weights), 1)
-        codes = jnp.where(jnp.arange(recorded)[:, None] == state.rounds, solution.x, state.codes)
+        codes = jnp.where(places == state.rounds, solution.x[None], state.codes)
         done = last | jnp.isnan(solution.optimality)
         return Reweighting(solution, state.weights, weights, codes, state.rounds + 1, change, done)
 
@@ -123,5 +124,5 @@ def _retrace(coding: Coding, weights: Array, state: Reweighting) -> tuple[Array,
         x, ran = turn
         return select(ran, _one_round(coding, x, last[1]), last), None
 
-    ran = jnp.arange(len(state.codes)) < state.rounds
+    ran = jnp.arange(len(state.codes), dtype=jnp.int32) < state.rounds
     return jax.lax.scan(again, (state.solution.x, weights), (state.codes, ran))[0]

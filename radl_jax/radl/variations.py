@@ -55,8 +55,8 @@ def esrc_dictionary(
 def _departures(faces: Array, labels: Array, key: Array | None, run: Array, atoms: int) -> Array:
     faces = unit(floating(faces))
     order = jnp.arange(len(faces)) if key is None else jax.random.permutation(key, len(faces))
-    same = labels[order, None] == labels[order]
-    runs = jnp.tril(same, -1).sum(axis=1) // run
-    first_of_run = jnp.argmax(same & (runs[:, None] == runs), axis=1)
+    same = labels[order, None] == labels[None, order]
+    runs = jnp.tril(same, -1).sum(axis=1, dtype=jnp.int32) // jnp.int32(run)
+    first_of_run = jnp.argmax(same & (runs[:, None] == runs[None]), axis=1)
     chosen = order[jnp.argsort(first_of_run)[:atoms]]
     return unit(faces[chosen] - subject_means(faces, labels, labels[chosen]))

@@ -24,7 +24,7 @@ from radl_jax.arrays import divide, dot, select
 from radl_jax.solvers.certificate import linear_doubt
 from radl_jax.solvers.dictionary import Metric
 from radl_jax.solvers.problem import Problem, Slopes, Solution, relative
-from radl_jax.solvers.stepping import Task, step_until_done, typical_curvature
+from radl_jax.solvers.stepping import Task, solution, step_until_done, typical_curvature
 
 # These were tuned on face dictionaries. The optimum does not depend on them.
 _ROUNDS = 8  # to a step, whose certificate costs one more product with the atoms
@@ -77,11 +77,11 @@ def _step(task: Task, state: _State) -> _State:
     length = jnp.maximum(divide(jnp.sum(w * fit * y) - penalty / 2, jnp.sum(w * fit**2)), 0)
     objective = jnp.sum(w * (y - length * fit) ** 2) + length * penalty
     # The duality gap, were the dual feasible; and for what it lacks, a share that grows with time.
-    rounds = _ROUNDS * (state.steps + 1).astype(y.dtype)
+    rounds = _ROUNDS * (state.steps + 1)
     excess = jnp.sum(w * (last.fit - length * fit) ** 2) + rounds * last.unrest
     doubt = linear_doubt(slopes, last.z, last.overlaps - last.subgradient, objective)
     excess += jnp.where(task.certified, doubt, 0)
-    optimality = relative(excess, objective, task.energy, task.tol)
+    optimality = relative(excess, objective, problem.energy(), task.tol)
     x, lowest = select(objective <= state.objective, (length * last.z, objective), state[:2])
     return _State(x, lowest, last, optimality, state.steps + 1)
 
@@ -100,11 +100,10 @@ def descend(
     slopes, z = problem.slopes.times(metric.scale), divide(start, metric.scale)
     fit, unknown = dot(start, problem.atoms), jnp.array(jnp.inf, z.dtype)
     splitting = _Splitting(z, slopes.on(z), fit, jnp.zeros_like(fit), jnp.zeros_like(z), unknown)
-    state = _State(z, unknown, splitting, unknown, jnp.int32(0))
-    task = Task(
-        problem, metric, slopes, problem.energy(), tol, limit, certified, step_cost=_STEP_COST
-    )
-    found = step_until_done(_step, task, state)
+    state = _State(z, unknown, splitting, unknown, jnp.zeros_like(unknown))
+    task = Task(problem, metric, slopes, tol, limit, certified, patience=1 / _STEP_COST)
+    state = step_until_done(_step, task, state)
+    found = solution(task, state, state.x)
     # Bad input shows in the first step. After that it is divergence, and the exact path goes on.
     diverged = jnp.isnan(found.optimality) & (found.steps > 1)
     return found._replace(optimality=jnp.where(diverged, jnp.inf, found.optimality))

@@ -52,7 +52,7 @@ def solve(
 
     Unless `certified`, it may stop on an estimate that overlooks flat directions.
     """
-    tol, limit = jnp.asarray(tol, start.dtype), jnp.asarray(max_steps)
+    tol, limit = jnp.asarray(tol, start.dtype), jnp.asarray(max_steps, jnp.int32)
     path = large if isinstance(metric, FeatureMetric) else proximal
     solution = path.descend(problem, metric, start, tol, limit, jnp.asarray(certified))
     return working_set.finish(problem, metric.scale, solution, tol, limit)

@@ -70,6 +70,7 @@ def while_work_left(
     def plain(fixed: Any, state: Any) -> Any:
         return jax.lax.while_loop(lambda s: left(fixed, s) > 0, lambda s: step(fixed, s), state)
 
+    step, left = jax.jit(step), jax.jit(left)  # traced once, however often they are batched
     if jax.default_backend() != "cpu":
         return plain(fixed, state)
     loop = jax.custom_batching.custom_vmap(plain)
@@ -83,18 +84,20 @@ def while_work_left(
         lanes = min(most_lanes, max(size // 2, _FEWEST_LANES))
         if size <= lanes:
             return jax.vmap(plain, axes)(fixed, state), everything
-        all_left = functools.partial(jax.vmap(left, axes), fixed)
 
         def turn(carry: tuple[Any, Array]) -> tuple[Any, Array]:
-            state, work = carry
-            work, chosen = jax.lax.top_k(work, lanes)
-            chosen = jnp.where(work > 0, chosen, size)
-            picked = _pick((fixed, state), (batched[0], everything), chosen)
-            stepped = jax.vmap(step, axes)(*picked)
-            state = jax.tree.map(lambda x, new: x.at[chosen].set(new, mode="drop"), state, stepped)
-            return state, all_left(state)
+            work, chosen = jax.lax.top_k(carry[1], lanes)
+            own, picked = _pick((fixed, carry[0]), (batched[0], everything), chosen)
+            stepped = jax.vmap(step, axes)(own, picked)
+            places = jnp.where(work > 0, chosen, size)
+            return jax.tree.map(
+                lambda x, new: x.at[places].set(new, mode="drop"),
+                carry,
+                (stepped, jax.vmap(left, axes)(own, stepped)),
+            )
 
-        carry = jax.lax.while_loop(lambda carry: carry[1].any(), turn, (state, all_left(state)))
+        carry = state, jax.vmap(left, axes)(fixed, state)
+        carry = jax.lax.while_loop(lambda carry: carry[1].any(), turn, carry)
         return carry[0], everything
 
     return loop(fixed, state)

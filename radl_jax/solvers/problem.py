@@ -80,12 +80,24 @@ class Problem(NamedTuple):
 
     def evaluate(self, x: Array) -> tuple[Array, Array]:
         """The objective, and the gradient of its squares."""
-        objective, gradient = jnp.sum(self.slopes.on(x) * x), jnp.zeros_like(x)
+        objective = jnp.sum(self.slopes.on(x) * x)
         for weights, used in self.squares:
-            residual = self.y - dot(x * used, self.atoms)
-            objective += jnp.sum(weights * residual**2)
-            gradient -= 2 * used * self.overlaps(weights * residual)
-        return objective, gradient
+            objective += jnp.sum(weights * self._residual(x * used) ** 2)
+        return objective, self.gradient(x)[0]
+
+    def gradient(self, x: Array) -> tuple[Array, Array]:
+        """The gradient of the squares, and Σ (weights·residual)², which comes almost for free."""
+        gradient, pull = jnp.zeros_like(x), jnp.zeros((), x.dtype)
+        for weights, used in self.squares:
+            weighted = weights * self._residual(x * used)
+            gradient, pull = (
+                gradient - 2 * used * self.overlaps(weighted),
+                pull + jnp.sum(weighted**2),
+            )
+        return gradient, pull
+
+    def _residual(self, x: Array) -> Array:
+        return self.y - dot(x, self.atoms)
 
     def overlaps(self, signal: Array) -> Array:
         """`atoms @ signal`. The barrier keeps atoms on the left, which spares a CPU their copy."""

@@ -1,9 +1,9 @@
 """Proximal steps in the dictionary's own metric: the fast path.
 
 Probes differ in their weights alone, so each one's Hessian resembles a multiple of the shared Gram
-matrix. A step minimises the model that has this matrix in the Hessian's place, by a few rounds of
-ADMM on vectors as short as the code. It then evaluates the true gradient once, and extrapolates as
-conjugate gradients would. Under `vmap`, all of it is products with matrices that the batch shares.
+matrix. A step evaluates the true gradient once, and extrapolates as conjugate gradients would. It
+then minimises the model that has this matrix in the Hessian's place, by a few rounds of ADMM on
+vectors as short as the code. Under `vmap`, all of it is products with shared matrices.
 
 Codes here belong to atoms of unit length.
 """
@@ -17,9 +17,16 @@ from jax.typing import ArrayLike
 
 from radl_jax.arrays import divide, select
 from radl_jax.solvers.certificate import linear_doubt, soft_part
+from radl_jax.solvers.correction import Correction, curvature, resolvent
 from radl_jax.solvers.dictionary import Metric
-from radl_jax.solvers.problem import Problem, Slopes, Solution
-from radl_jax.solvers.stepping import Task, softest_rank, step_until_done, typical_curvature
+from radl_jax.solvers.problem import Problem, Solution
+from radl_jax.solvers.stepping import (
+    Task,
+    softest_rank,
+    solution,
+    step_until_done,
+    typical_curvature,
+)
 
 # The speed: tuned on face dictionaries. The optimum does not depend on them.
 _RELAXATION = 1.6  # ADMM converges for any value between 0 and 2
@@ -33,7 +40,6 @@ _GAIN_FALL, _GAIN_RISE = 0.8, 10  # the most in one step; too low a gain oversho
 # The certificate.
 _TRUSTED_STEPS = 32  # after this many, the estimate of the excess is doubled
 _EIGEN_ROUNDING = 32  # in units of ε times the largest eigenvalue
-_SUM_ROUNDING = 16  # in units of ε: how far rounding may inflate the first objective
 
 
 class _Affine(NamedTuple):
@@ -59,34 +65,26 @@ class _Splitting(NamedTuple):
 
 class _State(NamedTuple):
     best: _Affine  # the lowest point so far
-    objective: Array  # there; followed by differences, which saves a pass over the features
     anchor: _Affine  # where the next model is built
     direction: _Affine  # the last search direction
-    splitting: _Splitting
+    splitting: _Splitting  # its code is the next to be evaluated
     gain: Array  # the multiple of the metric that models the Hessian
     flattest: Array  # the smallest multiple that any direction has shown
-    floor: Array  # a multiple that no direction can fall below
     optimality: Array
     steps: Array
 
-    @property
-    def x(self) -> Array:
-        return self.best.x
 
-
-def _minimise_model(
-    metric: Metric, slopes: Slopes, anchor: _Affine, gain: Array, start: _Splitting, rounds: int
-) -> _Splitting:
+def _minimise_model(task: Task, anchor: _Affine, gain: Array, start: _Splitting) -> _Splitting:
     """ADMM on g·p + ½ gain pᵀMp + penalty(anchor + p)."""
-    rho = gain * start.stiffness
-    inverse = 1 / (gain * metric.spectrum + rho)
+    metric, slopes, rho = task.metric, task.slopes, gain * start.stiffness
+    damp = resolvent(metric, task.own, start.stiffness)
     pull = anchor.x + anchor.gradient / rho
 
     def admm(_: int, t: Array) -> Array:
         z = slopes.shrink(t, rho)
-        return t + _RELAXATION * (anchor.x - z + metric.apply(rho * inverse, 2 * z - t - pull))
+        return t + _RELAXATION * (anchor.x - z + damp(2 * z - t - pull))
 
-    t = jax.lax.fori_loop(0, rounds, admm, start.x + start.subgradient / rho)
+    t = jax.lax.fori_loop(0, _rounds(task), admm, start.x + start.subgradient / rho)
     x, subgradient = slopes.shrink(t, rho), jnp.clip(rho * t, *slopes)
     # The penalty drifts towards the curvature that the last moves have shown.
     moved = jnp.sum((subgradient - start.subgradient) ** 2), jnp.sum((rho * (x - start.x)) ** 2)
@@ -97,14 +95,14 @@ def _minimise_model(
     return _Splitting(x, subgradient, jnp.clip(stiffness, softest, metric.spectrum[0]))
 
 
-def _conjugate_step(state: _State, move: _Affine, subgradient: Array) -> tuple[_Affine, _Affine]:
+def _conjugate_step(state: _State, move: _Affine) -> tuple[_Affine, _Affine]:
     """The move made conjugate to the last direction, and the minimum along it at fixed signs."""
     last = state.direction
     direction = move.plus(-divide(jnp.sum(move.x * last.gradient), last.curvature()), last)
     # Conjugation can only lower the curvature, unless both moves are mere rounding errors.
     sound = (direction.curvature() > 0) & (direction.curvature() <= move.curvature())
     direction = select(sound, direction, move)
-    slope = jnp.sum(direction.x * (state.anchor.gradient + subgradient))
+    slope = jnp.sum(direction.x * (state.anchor.gradient + state.splitting.subgradient))
     return direction, state.anchor.plus(
         -divide(slope, jnp.maximum(direction.curvature(), 0)), direction
     )
@@ -116,7 +114,7 @@ def _rounds(task: Task) -> int:
     return _CHEAP_ROUNDS if task.problem.atoms.shape[1] > _CHEAP * cost else _ROUNDS
 
 
-def _excess(task: Task, state: _State, v: Array) -> Array:
+def _excess(task: Task, state: _State, v: Array, objective: Array) -> Array:
     """How far the objective lies above the minimum, given a subgradient v.
 
     If the Hessian is at least μM, that is at most vᵀM⁻¹v / 2μ. The least weight proves a μ. The
@@ -125,10 +123,10 @@ def _excess(task: Task, state: _State, v: Array) -> Array:
     """
     metric = task.metric
     length = metric.form(1 / metric.spectrum, v) / 2
-    excess = length / state.flattest * (1 + (state.steps.astype(v.dtype) / _TRUSTED_STEPS) ** 2)
-    doubt = linear_doubt(task.slopes, state.x, soft_part(metric, v), state.objective)
+    excess = length / state.flattest * (1 + (state.steps / _TRUSTED_STEPS) ** 2)
+    doubt = linear_doubt(task.slopes, state.splitting.x, soft_part(metric, v), objective)
     excess += jnp.where(task.certified, doubt, 0)
-    return jnp.minimum(excess, divide(length, state.floor, jnp.inf))
+    return jnp.minimum(excess, divide(length, task.floor, jnp.inf))
 
 
 def _floor(problem: Problem, metric: Metric) -> Array:
@@ -140,59 +138,65 @@ def _floor(problem: Problem, metric: Metric) -> Array:
 
 
 def _step(task: Task, state: _State) -> _State:
-    problem, metric, slopes = task[:3]
-    splitting = _minimise_model(
-        metric, slopes, state.anchor, state.gain, state.splitting, _rounds(task)
-    )
-    gradient = problem.evaluate(splitting.x * metric.scale)[1]
-    new, old = _Affine(splitting.x, gradient * metric.scale), state.best
+    (problem, metric, slopes), x, first = task[:3], state.splitting.x, state.steps == 0
+    gradient, pull = problem.gradient(x * metric.scale)
+    objective = divide(pull, task.heaviest) + jnp.sum(slopes.on(x) * x)  # at least
+    new, old = _Affine(x, gradient * metric.scale), state.best
     move = new.plus(-1, state.anchor)
-    direction, anchor = _conjugate_step(state, move, splitting.subgradient)
+    direction, anchor = _conjugate_step(state, move)
 
     def multiple(line: _Affine) -> Array:
-        ratio = divide(line.curvature(), metric.form(metric.spectrum, line.x))
+        ratio = divide(line.curvature(), curvature(metric, task.own, line.x))
         return jnp.where(ratio > 0, ratio, state.gain)
 
-    flattest = jnp.minimum(state.flattest, multiple(direction))
-    middle = (new.gradient + old.gradient) / 2
-    rise = jnp.sum((new.x - old.x) * middle + slopes.change(old.x, new.x))
-    lower = jnp.maximum(state.objective + rise, 0)
-    v = new.gradient + splitting.subgradient
-    excess = _excess(task, state._replace(best=new, objective=lower, flattest=flattest), v)
-    optimality = divide(excess, lower, jnp.where(excess == 0, 0, excess + jnp.inf))
+    state = state._replace(flattest=jnp.minimum(state.flattest, multiple(direction)))
+    nearest = slopes.violation(*new) - new.gradient
+    subgradient = jnp.where(first, nearest, state.splitting.subgradient)
+    excess = _excess(task, state, new.gradient + subgradient, objective)
+    optimality = jnp.where(excess == 0, 0, excess / objective)
 
-    accepted = (rise <= 0) | (optimality <= task.tol)
-    objective = state.objective + jnp.where(accepted, rise, 0)
-    best, anchor, direction = select(
-        accepted, (new, anchor, direction), (old, old, old.plus(-1, old))
-    )
+    # By differences, which show a rise long after the objective's own digits have run out.
+    rise = jnp.sum((x - old.x) * (new.gradient + old.gradient) / 2 + slopes.change(old.x, x))
+    accepted = (rise <= 0) | (optimality <= task.tol) | first
+    best = select(accepted, new, old)
+    anchor, direction = select(accepted & ~first, (anchor, direction), (best, best.plus(-1, best)))
     gain = jnp.clip(multiple(move), _GAIN_FALL * state.gain, _GAIN_RISE * state.gain)
-    estimates = gain, flattest, state.floor, optimality
-    return _State(best, objective, anchor, direction, splitting, *estimates, state.steps + 1)
+    # From a cold start, every atom would seem to be about to enter.
+    splitting = state.splitting._replace(subgradient=jnp.where(first & ~x.any(), 0, subgradient))
+    splitting = _minimise_model(task, anchor, gain, splitting)
+    return _State(
+        best, anchor, direction, splitting, gain, state.flattest, optimality, state.steps + 1
+    )
 
 
 def descend(
-    problem: Problem, metric: Metric, start: Array, tol: Array, limit: Array, certified: Array
+    problem: Problem,
+    metric: Metric,
+    start: Array,
+    tol: Array,
+    limit: Array,
+    certified: Array,
+    own: Correction | None = None,
+    patience: float = 1,
 ) -> Solution:
     """Steps from `start` until the code is certified, or an exact solve would be cheaper."""
-    scale = metric.scale
-    slopes = problem.slopes.times(scale)
-    objective, gradient = problem.evaluate(start)
-    first = _Affine(divide(start, scale), gradient * scale)
-    subgradient = jnp.where(start.any(), slopes.violation(*first) - first.gradient, 0)
+    x, zero = divide(start, metric.scale), jnp.zeros_like(start)
     gain = 2 * jnp.mean(problem.squares[0].weights)
     gain = jnp.where(gain == 0, 1, gain)
     state = _State(
-        best=first,
-        objective=objective * (1 - _SUM_ROUNDING * jnp.finfo(start.dtype).eps),
-        anchor=first,
-        direction=first.plus(-1, first),
-        splitting=_Splitting(first.x, subgradient, typical_curvature(metric, start)),
+        best=_Affine(x, zero),
+        anchor=_Affine(x, zero),
+        direction=_Affine(zero, zero),
+        splitting=_Splitting(x, zero, typical_curvature(metric, start)),
         gain=gain,
         flattest=gain,
-        floor=_floor(problem, metric),
-        optimality=jnp.array(jnp.inf, start.dtype),
-        steps=jnp.int32(0),
+        optimality=jnp.full_like(gain, jnp.inf),
+        steps=jnp.zeros_like(gain),
     )
-    task = Task(problem, metric, slopes, problem.energy(), tol, limit, certified)
-    return step_until_done(_step, task, state)
+    slopes, floor = problem.slopes.times(metric.scale), _floor(problem, metric)
+    heaviest = jnp.stack([jnp.max(term.weights) for term in problem.squares]).max()
+    task = Task(problem, metric, slopes, tol, limit, certified, own, heaviest, floor, patience)
+    state = step_until_done(_step, task, state)
+    # The next code is better still, but only the last has been checked.
+    x = jnp.where(~certified & (state.optimality <= tol), state.splitting.x, state.best.x)
+    return solution(task, state, x)

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
+from jax.flatten_util import ravel_pytree
 
-from radl_jax.arrays import divide
+from radl_jax.solvers.correction import Correction
 from radl_jax.solvers.dictionary import Metric
 from radl_jax.solvers.loops import while_work_left
 from radl_jax.solvers.problem import Problem, Slopes, Solution
@@ -26,11 +27,13 @@ class Task(NamedTuple):
     problem: Problem
     metric: Metric
     slopes: Slopes  # for atoms of unit length
-    energy: Array
     tol: Array
     limit: Array
     certified: Array  # whether the code is an answer, or only leads to the next weights
-    step_cost: int = 1  # in proximal steps
+    own: Correction | None = None
+    heaviest: Array | float = 1.0  # weight
+    floor: Array | float = 0.0  # a multiple of the metric that the Hessian cannot fall below
+    patience: float = 1  # multiplies the steps after which it gives up
 
 
 def softest_rank(metric: Metric) -> int:
@@ -46,14 +49,30 @@ def typical_curvature(metric: Metric, x: Array) -> Array:
 
 def _work_left(task: Task, state: Any) -> Array:
     # It gives up after about the cost of an exact solve, which grows with the atoms in use.
-    patience = (_EXACT_STEPS + jnp.count_nonzero(state.x) // _ATOMS_A_STEP) // task.step_cost
-    going = (state.optimality > task.tol) & (state.steps < jnp.minimum(task.limit, patience))
-    return jnp.where(going, 1 + divide(state.optimality, jnp.abs(task.tol)), 0)
+    used = jnp.sum(jnp.abs(jnp.sign(state.splitting[0])))
+    patience = (_EXACT_STEPS + used / _ATOMS_A_STEP) * task.patience
+    most = jnp.minimum(task.limit.astype(used.dtype), patience)
+    return jnp.where((state.optimality > task.tol) & (state.steps < most), state.optimality, 0)
 
 
-def step_until_done(step: Callable[[Task, Any], Any], task: Task, state: Any) -> Solution:
-    """Steps a state that has a code `x` for atoms of unit length, `optimality` and `steps`."""
+def step_until_done(step: Callable[[Task, Any], Any], task: Task, state: Any) -> Any:
+    """Steps a state that has `optimality`, `steps`, and a `splitting` that begins with a code.
+
+    All its arrays have one type, and travel as one: a batch then compiles and moves them once.
+    """
     lanes = _LANES if task.problem.atoms.size > _CHEAP_ENTRIES else _CHEAP_LANES
-    state = while_work_left(_work_left, step, task, state, most_lanes=lanes)
-    x = state.x * task.metric.scale
-    return Solution(x, state.optimality <= task.tol, state.optimality, state.steps)
+    packed, unpack = ravel_pytree(state)
+    packed = while_work_left(
+        lambda task, packed: _work_left(task, unpack(packed)),
+        lambda task, packed: ravel_pytree(step(task, unpack(packed)))[0],
+        task,
+        packed,
+        most_lanes=lanes,
+    )
+    return unpack(packed)
+
+
+def solution(task: Task, state: Any, x: Array) -> Solution:
+    """What such a state has found, given its code x for atoms of unit length."""
+    converged, steps = state.optimality <= task.tol, state.steps.astype(jnp.int32)
+    return Solution(x * task.metric.scale, converged, state.optimality, steps)

@@ -8,6 +8,7 @@ from scipy import optimize, special
 from radl_jax import data, methods, radl
 from radl_jax.baselines import active_set, cesr, sparse_errors, ssec
 from radl_jax.faces import External, Faces
+from tests import oracles
 
 ATOMS = 4
 PROBES = [3, 30, 45]
@@ -69,7 +70,7 @@ def test_class_residuals(split, drive, name, lam, weights, rounds):
     images = split.probes.samples[PROBES]
     learned, found = drive(name, split.gallery, split.external, images, atoms=ATOMS, tau=0.8)
     gallery = unit(split.gallery.samples)
-    atoms = np.concatenate([gallery, *learned.values()])
+    atoms = np.concatenate([gallery, learned.get("atoms", gallery[:0])])
     for y, got in zip(unit(images), found.class_residuals, strict=True):
         w = weights(y - unit([gallery.mean(axis=0)])[0]) if name == "rsc" else np.ones_like(y)
         for _ in range(rounds):
@@ -212,6 +213,21 @@ def test_sparse_errors_find_gross_corruption_and_admit_running_out(split):
     assert not sparse_errors.classify(*arguments, num_classes=8, max_steps=2).converged
     with pytest.raises(ValueError, match="`lam` must be above 0"):
         sparse_errors.classify(*arguments, num_classes=8, lam=0.0)
+
+
+@pytest.mark.parametrize("gap", [0, 1e-5, 1e-3, 1e-1])
+def test_sparse_errors_converge_to_the_minimum_beside_near_copies(split, gap):
+    gallery, rng = unit(split.gallery.samples), np.random.default_rng(0)
+    gallery[4:] = unit(gallery[:4] + gap * unit(rng.normal(size=gallery[:4].shape)))
+    atoms = np.concatenate([gallery, np.eye(gallery.shape[1])])
+    for y in [gallery[0], *unit(split.probes.samples[PROBES])]:
+        found = sparse_errors.classify(
+            y, radl.prepare(gallery), split.gallery.labels, num_classes=8
+        )
+        excess = oracles.excess(
+            atoms, y, np.ones_like(y), 1e-3, np.append(found.code, found.errors)
+        )
+        assert excess < 1e-4 if found.converged else 0 < gap < 0.1
 
 
 def test_ssec_finds_a_block_and_codes_the_rest(split, drive):

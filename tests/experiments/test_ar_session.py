@@ -80,6 +80,7 @@ def test_radl_gives_the_rows_of_the_contract_and_a_full_report(run, tmp_path):
     assert results["versions"]["jax"] and results["device"]["platform"]
     page = toys.report(tmp_path / "out")
     assert (page.count('alt="atom"'), page.count('alt="map"')) == (4, 5)
+    assert results["figures"][-1] == "Learning the auxiliary dictionary: its objective"
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@ import pytest
 from radl_jax import batching, radl, residuals
 from tests import oracles
 
+pytestmark = pytest.mark.usefixtures("strict")
 LABELS = np.array([0, 1, 2, 3, 4, 5, 0, 1, 0])
 classify = functools.partial(radl.classify, num_classes=6)
 

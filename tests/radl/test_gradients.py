@@ -15,6 +15,7 @@ from radl_jax.radl.reweighting import Coding, _one_round
 from radl_jax.solvers.problem import Slopes
 from tests import oracles
 
+pytestmark = pytest.mark.usefixtures("strict")
 LABELS = np.arange(9) % 6
 RNG = np.random.default_rng(0)
 GALLERY = 3 + RNG.normal(size=(6, 150))[LABELS] + 0.3 * RNG.normal(size=(9, 150))

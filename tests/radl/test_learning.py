@@ -3,9 +3,11 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from radl_jax import radl, residuals, rho
+from radl_jax import batching, data, methods, radl, residuals
 from radl_jax.radl import learning
 from tests import oracles
+
+pytestmark = pytest.mark.usefixtures("strict")
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +36,10 @@ def test_float32_defaults_stay_close_to_the_paper(external):
     found = radl.learn(*external)
     expected = oracles.radl_learn(*external, 1e-4, 1.0, 0.8, 20)
     assert found.auxiliary.dtype == np.float32
-    assert np.sum(found.auxiliary * expected, axis=1).min() > 0.99
+    assert np.sum(found.auxiliary * expected, axis=1).min() > 0.999
+    order = np.random.default_rng(0).permutation(28)
+    again = radl.learn(external[0][order], external[1][order], *external[2:])
+    np.testing.assert_allclose(again.auxiliary, found.auxiliary, atol=1e-4)
 
 
 def test_at_a_fixed_scale_each_iteration_lowers_eq_14(float64, external):
@@ -45,15 +50,56 @@ def test_at_a_fixed_scale_each_iteration_lowers_eq_14(float64, external):
     )
     keep = np.hstack([labels[:, None] == gallery_labels, np.ones((28, 3))])
 
-    def objective(iterations):
+    def learn(iterations):
         # Without λ, rescaling the atoms changes nothing.
-        auxiliary, x, _ = radl.learn(*external, lam=0.0, residual=fixed, iterations=iterations)
-        atoms = np.vstack([oracles.unit(gallery), auxiliary])
-        return sum(
-            rho(oracles.unit(probes) - c @ atoms, 8 / delta, delta).sum() for c in (x, x * keep)
+        return radl.learn(*external, lam=0.0, residual=fixed, iterations=iterations)
+
+    def objective(auxiliary, x, _):
+        errors = [
+            oracles.unit(probes) - c @ np.vstack([oracles.unit(gallery), auxiliary])
+            for c in (x, x * keep)
+        ]
+        return (
+            np.sum(np.logaddexp(0, 8) - np.logaddexp(0, 8 - 8 * np.square(errors) / delta))
+            * delta
+            / 8
         )
 
-    assert (np.diff([objective(n) for n in range(6)]) < 0).all()
+    expected = [objective(*learn(n)) for n in range(6)]
+    np.testing.assert_allclose(learn(6).objectives, expected, rtol=1e-9)
+    assert (np.diff(expected) < 0).all()
+
+
+def test_the_objectives_pass_through_jit_and_need_no_rho(external):
+    weight_only = residuals.Residual(weight=residuals.logistic.weight)
+    found = jax.eval_shape(lambda n: radl.learn(*external, residual=weight_only, iterations=n), 3)
+    assert len(found) == 3 and found.objectives.shape == (1000,)
+
+
+@pytest.mark.slow
+def test_reordering_real_external_faces_keeps_the_labels(real_faces):
+    split = data.ar_session(data.read_ar(real_faces / "AR"), session=None)
+    method = methods.find("radl")
+    settings = methods.settle(method, features="pixel", size=(38, 28))
+    gallery, references, outside, probes = (
+        methods.describe(method, faces.samples, settings).reshape(len(faces.samples), -1)
+        for faces in (split.gallery, *split.external[:2], split.probes)
+    )
+    owners, subjects = (faces.labels for faces in split.external[:2])
+    initial = radl.esrc_dictionary(outside, subjects, atoms=26)
+
+    def label(y, prepared):
+        return radl.classify(y, prepared, split.gallery.labels, num_classes=80).label
+
+    def labels(step):
+        found = radl.learn(
+            outside[::step], subjects[::step], references[::step], owners[::step], initial
+        )
+        return batching.concatenate(
+            batching.batches(label, probes, radl.prepare(gallery, found.auxiliary))
+        )
+
+    assert np.mean(labels(1) == labels(-1)) >= 0.995
 
 
 def test_an_unused_atom_is_reseeded_from_the_worst_probe():

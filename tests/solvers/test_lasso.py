@@ -1,4 +1,5 @@
 import functools
+import itertools
 
 import jax
 import jax.numpy as jnp
@@ -15,6 +16,7 @@ from radl_jax.solvers.dictionary import feature_metric_of, metric_of
 from tests import oracles
 
 TALL, WIDE = (30, 120), (150, 40)
+pytestmark = pytest.mark.usefixtures("strict")
 
 
 def problem(seed, shape=TALL, coherence=3.0):
@@ -48,11 +50,12 @@ def twist(name, atoms, y, w, lam, rng):
         "zero atoms": lambda: (atoms * (np.arange(count) % 3 > 0)[:, None], y, w, lam),
         "hidden block": lambda: (atoms, y, w * (np.arange(features) > 0.8 * features), lam),
         "hidden atoms": lambda: (np.where(local, atoms * corner, atoms), y, w * ~corner, lam),
-        "spread weights": lambda: (atoms, y, 10 ** rng.uniform(-4, 2, features), lam),
+        "spread weights": lambda: (atoms, y, 10 ** rng.uniform(-3, 3, features), lam),
         "no weights": lambda: (atoms, y, 0 * w, lam),
         "no signal": lambda: (atoms, 0 * y, w, lam),
         "an atom": lambda: (atoms, atoms[1], w, lam),
         "no penalty": lambda: (atoms, y, w, 0.0),
+        "bare duplicates": lambda: (atoms[np.arange(count) % 15], y, w, 0.0),
         "own penalties": lambda: (atoms, y, w, lam * rng.integers(0, 3, count)),
     }[name]()  # fmt: skip
 
@@ -60,7 +63,7 @@ def twist(name, atoms, y, w, lam, rng):
 TWISTS = [
     *("plain", "bytes", "tiny", "huge", "uneven", "duplicates", "zero atoms", "hidden block"),
     *("hidden atoms", "spread weights", "no weights", "no signal", "an atom", "no penalty"),
-    "own penalties",
+    *("own penalties", "bare duplicates"),
 ]
 
 
@@ -89,6 +92,48 @@ def test_a_certificate_is_never_false(seed, path, coherence, name, lam, nonnegat
     found, excess = solve_and_judge(*inputs, nonnegative, large)
     assert np.isfinite(found.x).all()
     assert excess < 1e-4 or not found.converged
+
+
+def nearly_singular(name, shape, rng):
+    """Atoms with directions that float32 can hardly resolve, a signal, and weights."""
+    (count, features), gap = shape, 10 ** rng.uniform(-7.5, -2)
+    atoms = rng.normal(size=shape) + rng.choice([0, 1, 3]) * rng.normal(size=features)
+    noise, some = gap * rng.normal(size=shape), rng.choice([1, count // 2])
+    w = rng.uniform(rng.choice([0, 1]), 1, features)
+    if name == "offset":
+        atoms += 10 ** rng.uniform(1, 4)
+    elif name == "low rank":
+        atoms = rng.normal(size=(count, 10)) @ atoms[:10] + noise
+    else:
+        atoms[-some:] = (-1 if name == "opposites" else 1) * atoms[:some] + noise[:some]
+    if name == "copies under a mask":
+        atoms[-some:, :10], w[:10] = rng.normal(size=(some, 10)), 0
+    x = np.abs(rng.normal(size=count)) * (rng.permutation(count) < rng.choice([4, count // 2]))
+    y = oracles.unit(x @ atoms) + 10 ** rng.uniform(-3, -0.5) * oracles.unit(
+        rng.normal(size=features)
+    )
+    return [np.float32(part) for part in (oracles.unit(atoms), y, w)]
+
+
+@pytest.mark.parametrize(
+    "name", ["copies", "opposites", "copies under a mask", "offset", "low rank"]
+)
+@pytest.mark.parametrize("nonnegative", [False, True])
+@pytest.mark.parametrize(
+    ("shape", "large", "seeds"), [(TALL, False, 40), (WIDE, False, 3), (WIDE, True, 3)]
+)
+def test_a_nearly_singular_problem_is_solved_or_not_certified(
+    shape, large, seeds, nonnegative, name
+):
+    for seed, lam in itertools.product(range(seeds), [0, 1e-6, 1e-4, 1e-2]):
+        atoms, y, w = nearly_singular(name, shape, np.random.default_rng(seed))
+        found, _ = solve_and_judge(atoms, y, w, lam, nonnegative, large)
+        rival = np.float32(oracles.lasso(atoms, y, w, lam, nonnegative))
+        ours, best, blank = (
+            oracles.objective(atoms, y, w, lam, x) for x in (found.x, rival, 0 * rival)
+        )
+        assert ours <= max(best * (1 + 1e-4), 2e-11 * blank) or not found.converged, (seed, lam)
+        assert found.converged or lam < 1e-4 or name == "offset", (seed, lam)
 
 
 @pytest.mark.parametrize("shape", [TALL, WIDE])
@@ -189,7 +234,7 @@ def test_a_dictionary_that_is_factorised_in_part_gives_the_same_optimum():
 def test_a_large_dictionary_is_factorised_by_its_features_and_gives_each_optimum():
     atoms = problem(8, (1300, 60))[0]
     ys, ws = (np.float32([problem(seed, (1300, 60))[i] for seed in (8, 9, 10)]) for i in (1, 2))
-    ys[2, 0] = np.nan
+    ys[2, 0], ws[1] = np.nan, 10 ** (6 * ws[1] - 3)
     prepared = solvers.prepare(atoms)
     assert prepared.metric.basis.shape == (60, 60)
     found = jax.vmap(weighted_lasso, (None, 0, 0, None))(prepared, ys, ws, 1e-3)
@@ -198,14 +243,18 @@ def test_a_large_dictionary_is_factorised_by_its_features_and_gives_each_optimum
         assert oracles.excess(atoms, y, w, 1e-3, x) < 1e-4
 
 
-def test_the_large_path_is_stable_on_a_part_of_the_features_metric(monkeypatch):
-    monkeypatch.setattr("radl_jax.solvers.dictionary._MOST_DIRECTIONS", 64)
-    atoms, y, w = (np.float32(x) for x in problem(3, (400, 150)))
-    metric = feature_metric_of(atoms)
-    assert metric.basis.shape == (64, 150)
-    slopes = lasso.penalty(1e-4, atoms[:, 0])
-    found = large.descend(lasso.one_term(atoms, y, w, slopes), metric, 0 * slopes.above, 1e-5, 30)
+@pytest.mark.slow
+def test_the_large_path_is_stable_on_a_part_of_the_features_metric():
+    atoms, y, w = (np.float32(x) for x in problem(3, (2800, 2700)))
+    metric = solvers.prepare(atoms).metric
+    assert metric.basis.shape == (2560, 2700)
+    slopes = lasso.penalty(1e-3, atoms[:, 0])
+    task = lasso.one_term(atoms, y, w, slopes)
+    found = jax.jit(large.descend)(task, metric, 0 * slopes.above, 1e-5, 30, True)
     assert found.optimality < 0.1
+    planted = np.linalg.lstsq(atoms[:4].T, y)[0]
+    ours = oracles.objective(atoms, y, w, 1e-3, found.x)
+    assert ours < oracles.objective(atoms[:4], y, w, 1e-3, planted)
 
 
 def test_the_exact_path_takes_over_if_the_large_one_diverges():
@@ -238,15 +287,22 @@ def test_derivatives_match_finite_differences_of_the_exact_solver(float64, nonne
     np.testing.assert_allclose(jax.jvp(code, inputs, moves)[1], total, atol=1e-4)
 
 
-def test_float32_gradients_batch_and_stay_finite_on_degenerate_atoms():
-    atoms, y, w = problem(7)
-    grad = jax.jit(jax.vmap(jax.grad(lambda a: weighted_lasso(a, y, w, 3e-3).x.sum())))
+def test_float32_gradients_batch_under_any_weights_and_stay_finite_on_degenerate_atoms():
+    atoms, y, w = problem(7, (60, 70))
     degenerate = [twist(name, atoms, y, w, 0, None)[0] for name in ("duplicates", "zero atoms")]
-    gradients = grad(np.float32([atoms, *degenerate]))
-    move = np.random.default_rng(7).normal(size=atoms.shape)
-    up, down = (oracles.lasso(atoms + h * move, y, w, 3e-3).sum() for h in (1e-7, -1e-7))
-    assert np.sum(gradients[0] * move) == pytest.approx((up - down) / 2e-7, rel=1e-2)
-    assert np.isfinite(gradients).all()
+    weights = [w, 10 ** (6 * w - 3), w, w]
+    grad = jax.jit(jax.vmap(jax.grad(lambda a, w: weighted_lasso(a, y, w, 1e-3).x.sum(), (0, 1))))
+    by_atoms, by_weights = map(
+        np.asarray, grad(np.float32([atoms, atoms, *degenerate]), np.float32(weights))
+    )
+    assert np.isfinite(by_atoms).all() and np.isfinite(by_weights).all()
+    for w, *found in zip(weights[:2], by_atoms, by_weights, strict=False):
+        x = oracles.lasso(atoms, y, w, 1e-3)
+        used, e, u = np.abs(x) > 1e-9, y - x @ atoms, 0 * x
+        u[used] = np.linalg.solve(atoms[used] * w @ atoms[used].T, np.ones(used.sum()))
+        expected = np.outer(u, w * e) - np.outer(x, w * (u @ atoms)), e * (u @ atoms)
+        for ours, exact in zip(found, expected, strict=True):
+            assert np.linalg.norm(ours - exact) < 5e-3 * np.linalg.norm(exact)
 
 
 def test_2000_real_problems_end_within_1e_4(real_ar):

@@ -67,7 +67,7 @@ def finished(
         "means": [entry.row for entry in means],
         "comparisons": tests,
     }
-    figures = plots.charts(experiment, plan, results, contests)
+    figures = plots.charts(experiment, plan, results, entries, contests)
     results["figures"] = [figure.caption for figure in figures]
     uris, pdf = charts.render(figures, "Synthetic faces" if plan.synthetic else None)
     summaries = list(comparisons.grids(contests, tests))

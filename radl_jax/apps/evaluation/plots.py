@@ -1,4 +1,4 @@
-"""An experiment's charts: accuracy along each swept axis, CMC, ROC, DET, and DIR against FAR."""
+"""An experiment's charts: accuracy along each swept axis, CMC, ROC, DET, DIR, and learning."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -8,8 +8,9 @@ import numpy as np
 from scipy import special
 
 from radl_jax.apps.evaluation import metrics, tables
-from radl_jax.apps.evaluation.comparisons import Contest
+from radl_jax.apps.evaluation.comparisons import Contest, contender
 from radl_jax.apps.evaluation.planning import Experiment, Plan, setting_of
+from radl_jax.apps.evaluation.tables import Entry
 from radl_jax.apps.reporting.charts import Axis, Chart, Line
 from radl_jax.output import Row
 
@@ -135,8 +136,27 @@ def _curves(contests: Sequence[Contest]) -> Iterator[Chart]:
     )
 
 
+def _learning(experiment: Experiment, plan: Plan, entries: Sequence[Entry]) -> Chart:
+    """A line for each dictionary that is pictured, if its method kept the `objectives`."""
+    lines = {
+        contender(experiment, plan, row): Line(np.arange(len(y)), 100 * np.divide(y, y[0]))
+        for row, (result,) in entries
+        if (y := result.pictures.get("objectives")) and y[0] > 0
+    }
+    return Chart(
+        "Learning the auxiliary dictionary: its objective",
+        Axis("iterations done"),
+        Axis("objective (% of the first)"),
+        {"": lines} if lines else {},
+    )
+
+
 def charts(
-    experiment: Experiment, plan: Plan, results: Row, contests: Sequence[Contest]
+    experiment: Experiment,
+    plan: Plan,
+    results: Row,
+    entries: Sequence[Entry],
+    contests: Sequence[Contest],
 ) -> list[Chart]:
     """All charts, with at most a page of panels each.
 
@@ -151,6 +171,7 @@ def charts(
             found.append(_accuracy_along(experiment, plan, axis, rows))
     means = [contest for contest in contests if "mean" in contest.condition.values()]
     found += _curves(means if means and len(contests) > _MOST_PANELS else contests)
+    found.append(_learning(experiment, plan, entries))
     return [
         chart._replace(panels=dict(list(chart.panels.items())[start : start + _MOST_PANELS]))
         for chart in found

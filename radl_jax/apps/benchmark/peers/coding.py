@@ -104,7 +104,7 @@ def src(probes: ndarray, dictionary: Dictionary, labels: ndarray, lam: float) ->
 def _huber_codes(
     y: ndarray, atoms: ndarray, kink: float, spectrum: ndarray, basis: ndarray
 ) -> ndarray:
-    """ADMM on Σ huber(y - x @ atoms) + kink·‖x‖₁, for all probes at once until each is certified."""
+    """ADMM on Σ huber(y - x @ atoms) + kink·‖x‖₁, for all probes at once, to our certificate."""
     codes, moving = np.zeros((len(y), len(atoms)), y.dtype), np.arange(len(y))
     beta, rho = np.minimum(1, 5 * kink / np.abs(y).mean(axis=1, keepdims=True)), 50 * kink
     residual, coded = np.zeros_like(y), codes.copy()
