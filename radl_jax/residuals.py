@@ -5,7 +5,6 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 from jax.custom_derivatives import SymbolicZero
 from jax.typing import ArrayLike
@@ -18,6 +17,7 @@ STEEPNESS = 8.0
 TAU_STEP = 0.01
 """τ acts through a rank, so its derivative is the mean slope from τ - this to τ + this."""
 
+_BITS = [2**15 >> place for place in range(16)]
 _ROWS = 18  # in which residuals are counted
 _STRAIGHT = 40  # beyond, softplus is the identity to all digits
 
@@ -139,10 +139,10 @@ def _order_statistic(values: Array, rank: Array) -> Array:
             too_few = jnp.sum(below, dtype=counter) < rank.astype(counter)
             return jnp.where(too_few, digit | bit, digit), None
 
-        digit = jax.lax.scan(settle_bit, jnp.uint16(0), 2**15 >> np.arange(16, dtype=np.uint16))[0]
+        digit = jax.lax.scan(settle_bit, jnp.uint16(0), jnp.array(_BITS, jnp.uint16))[0]
         return known | digit.astype(known.dtype) << shift, None
 
-    shifts = np.arange(width - 16, -1, -16, dtype=bits.dtype)
+    shifts = jnp.array(range(width - 16, -1, -16), bits.dtype)
     return jax.lax.scan(settle_digit, jnp.zeros((), bits.dtype), shifts)[0].view(values.dtype)
 
 

@@ -1,9 +1,10 @@
-"""SRC with an identity block for sparse errors (Wright et al., PAMI 2009), which is never built.
+"""SRC with an identity block for sparse errors (Wright et al., PAMI 2009).
 
 The lasso over [atoms, I] minimises ‖y - x @ atoms - e‖² + λ‖x‖₁ + λ‖e‖₁. Given x, the best e is the
 residual shrunk by λ/2, which leaves Huber's loss. That is nearly an L1 loss, whose weights 1/|e|
 take many solves to settle. So the problem is split instead (ADMM), into the residual r, a sparse
-copy z of the code, and a linear step that uses the dictionary's shared factorisation.
+copy z of the code, and a linear step that uses the dictionary's shared factorisation. The
+block is built only for an interior-point method, where ADMM fails on a dictionary that is wide.
 """
 
 import functools
@@ -14,14 +15,14 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from radl_jax.arrays import check_number, check_shape, divide, dot, floating, sqrt, unit
+from radl_jax.arrays import check_number, check_shape, divide, dot, floating, select, sqrt, unit
 from radl_jax.baselines.results import Classification
 from radl_jax.decisions import checked_labels, class_energies, coded_label
 from radl_jax.derivatives import no_derivative
+from radl_jax.solvers import interior, lasso
 from radl_jax.solvers.certificate import linear_doubt, soft_part
 from radl_jax.solvers.dictionary import Dictionary, in_full
-from radl_jax.solvers.lasso import default_tolerance
-from radl_jax.solvers.loops import while_work_left
+from radl_jax.solvers.loops import where_needed, while_work_left
 from radl_jax.solvers.problem import Slopes
 
 _RELAXATION = 1.7  # ADMM converges below 2, and is usually fastest from 1.5 to 1.8
@@ -102,6 +103,18 @@ def _work_left(task: _Task, state: _State) -> Array:
     return jnp.where(going, state.optimality, 0)
 
 
+def _from_inside(task: _Task, last: tuple[Array, Array]) -> tuple[Array, Array]:
+    """The code and its optimality, by the lasso over [atoms, I], if that does better."""
+    (_, y, kink), atoms, ones = task[:3], task.dictionary.atoms, jnp.ones_like(task.y)
+    block = jnp.concatenate([atoms, jnp.diag(ones)])
+    problem = lasso.one_term(block, y, ones, lasso.penalty(2 * kink, block[:, 0]))
+    scale = jnp.concatenate([task.dictionary.metric.scale, ones])
+    x, _, gap, _ = interior.minimise(
+        problem, scale, jnp.asarray(task.tol), jnp.asarray(task.max_steps)
+    )
+    return select(gap < last[1], (x[: len(atoms)], gap), last)
+
+
 def _solve(
     dictionary: Dictionary, y: Array, kink: Array, tol: ArrayLike, max_steps: ArrayLike
 ) -> tuple[Array, Array]:
@@ -113,7 +126,10 @@ def _solve(
     unknown = jnp.where(y.any(), jnp.array(jnp.inf, y.dtype), jnp.nan)
     state = _State(_Splitting(0 * y, 0 * scale), unknown, jnp.int32(0))
     state = while_work_left(_work_left, _step, task, state, most_lanes=_LANES)
-    return task.slopes().shrink(state.splitting.code, rho) * scale, state.optimality <= tol
+    found = task.slopes().shrink(state.splitting.code, rho) * scale, state.optimality
+    if interior.affordable(*dictionary.atoms.shape):
+        found = where_needed(state.optimality > tol, _from_inside, task, found)
+    return found[0], found[1] <= tol
 
 
 def classify(
@@ -157,7 +173,7 @@ def classify(
     check_shape("y", y, features=dictionary.atoms.shape[1])
     check_number("lam", lam, 0, above=True)
     labels = checked_labels("labels", labels, dictionary.faces, num_classes)
-    tol = default_tolerance(dictionary.atoms.dtype) if tol is None else tol
+    tol = lasso.default_tolerance(dictionary.atoms.dtype) if tol is None else tol
     return _classify(y, dictionary, labels, lam, tol, max_steps, num_classes)
 
 

@@ -20,6 +20,7 @@ from radl_jax.solvers.certificate import duality_gap
 from radl_jax.solvers.newton import cholesky
 from radl_jax.solvers.problem import Problem
 
+_FEATURES_AN_ATOM, _MOST_FEATURES = 2, 4096
 _MOST_STEPS = 60
 _FIRST_MASS = 30  # of each side's parts together, for a signal of length 1
 _FASTEST, _SLOWEST = 0.1, 0.6  # what multiplies the target after a full step, and after none
@@ -43,6 +44,11 @@ class _State(NamedTuple):
     gap: Array
     ridge: Array
     steps: Array
+
+
+def affordable(atoms: int, features: int) -> bool:
+    """Whether a Gram matrix of the features is small, and not much larger than the atoms'."""
+    return features <= min(_FEATURES_AN_ATOM * atoms, _MOST_FEATURES)
 
 
 def _newton(rows: Array, y: Array, lam: Array, point: _Point, ridge: Array) -> _Point:
@@ -92,11 +98,13 @@ def minimise(
         x = _sparse(point, lam)
         objective, gap = duality_gap(rows, y, slopes, x, point.dual)
         gap = divide(gap, objective)
-        best = select(gap <= jnp.maximum(state.gap, tol), (x, objective, gap), state[1:4])
+        x, objective, least = select(
+            gap <= jnp.maximum(state.gap, tol), (x, objective, gap), state[1:4]
+        )
         point, ridge = select(
             jnp.isfinite(gap), (point, state.ridge), (state.point, _RETRY * state.ridge)
         )
-        return _State(point, *best, ridge, state.steps + 1)
+        return _State(point, x, objective, least, ridge, state.steps + 1)
 
     def going(state: _State) -> Array:
         products = jnp.sum(state.point.parts * state.point.margins, where=jnp.isfinite(lam))

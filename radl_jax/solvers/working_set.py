@@ -22,7 +22,6 @@ _GROWTH = 6  # each size of set is compiled apart, so there are few
 _MARGIN = 10  # the gain of one set bounds what is left only loosely
 _ROOM = 16  # a set with fewer free places than this gives way to the next size
 _SET_STEPS = 100  # for a set that the interior-point method follows
-_FEATURES_AN_ATOM, _MOST_FEATURES = 2, 4096  # with more, that method is left out
 _COPY = 64  # in units of ε: how far the cosine of two copies may fall short of 1
 _IDLE_PASSES = 12  # that gain nothing and still leave doubt, before the precision is blamed
 
@@ -53,7 +52,7 @@ def _originals(problem: Problem, chosen: Array | slice, hessian: Array) -> Array
     """For each chosen atom the first that is its copy, in all that the problem sees of them."""
     alike = hessian >= 1 - _COPY * jnp.finfo(hessian.dtype).eps
     first, places = jnp.argmax(alike, axis=1), jnp.arange(len(hessian))
-    seen = sum(term.weights for term in problem.squares) > 0
+    seen = jnp.stack([term.weights for term in problem.squares]).any(axis=0)
     marks = jnp.stack([*problem.slopes, *(term.used for term in problem.squares)], axis=1)
     traits = jnp.hstack([jnp.where(seen[None], problem.atoms[chosen], 0), marks[chosen]])
     same = (traits == traits[first]).all(axis=1) & (first[first] == first)
@@ -116,7 +115,7 @@ def _passes(task: _Task, state: _State) -> _State:
         equations = sum(jnp.count_nonzero(term.weights) for term in squares)
         state = state._replace(x=jnp.where(jnp.count_nonzero(state.x) > equations, 0, state.x))
 
-    wide = len(squares) == 1 and features <= min(_FEATURES_AN_ATOM * atoms, _MOST_FEATURES)
+    wide = len(squares) == 1 and interior.affordable(atoms, features)
     size = _SMALLEST_SET
     while size < largest:
         limit = jnp.minimum(task.limit, state.steps + _SET_STEPS) if wide else task.limit

@@ -187,8 +187,8 @@ def test_sparse_errors_match_the_lasso_with_the_block_built(split, drive, name):
     atoms = np.concatenate([gallery, *learned.values(), np.eye(gallery.shape[1])])
     for y, got in zip(unit(images), found.class_residuals, strict=True):
         w = np.ones_like(y)
-        want = class_residuals(y, w, lasso(atoms, y, w, 1e-3), atoms, split.gallery.labels)
-        np.testing.assert_allclose(got, want, atol=0.03 * want.max())
+        want = class_residuals(y, w, oracles.lasso(atoms, y, w, 1e-3), atoms, split.gallery.labels)
+        np.testing.assert_allclose(got, want, atol=0.003 * want.max())
 
 
 @pytest.mark.parametrize(("faces", "directions"), [(1300, None), (60, 5)])
