@@ -7,7 +7,7 @@ import jax
 
 from experiments import common
 from radl_jax import output
-from radl_jax.apps import benchmark
+from radl_jax.apps import benchmark, flags
 
 FLAGS = common.new_flags()
 common.define(
@@ -27,6 +27,8 @@ common.define(
     common.list_of(common.one_of(benchmark.PARTS)),
     f"What to time, from {', '.join(benchmark.PARTS)}.",
 )
+common.define(FLAGS, "lfw_dir", None, common.path, "The photographs of LFW, for --parts=photos.")
+flags.define_networks(FLAGS)
 common.define(FLAGS, "max_probes", "2000", common.number(int, 1), "The most probes in a case.")
 common.define(
     FLAGS, "repeats", "10", common.number(int, 1), "The most runs of a case; the fastest counts."
@@ -35,6 +37,7 @@ common.define(
 
 @common.naming_flags(FLAGS)
 def main() -> None:
+    flags.use_networks(FLAGS)
     folder = output.choose_folder(
         FLAGS.out_dir, "benchmark", benchmark.FILES, reuse=FLAGS.overwrite
     )
@@ -44,6 +47,7 @@ def main() -> None:
             folder,
             ar_dir=FLAGS.data_dir,
             yaleb_dir=FLAGS.yaleb_dir,
+            lfw_dir=FLAGS.lfw_dir,
             max_probes=FLAGS.max_probes,
             repeats=FLAGS.repeats,
             seed=FLAGS.seed,

@@ -3,7 +3,7 @@
     python -m experiments.evaluate --data_dir=people --gallery_images=1,3 --methods=crc,radl
 
 Lists are comma-separated, and are swept. By default the methods are nearest, crc, radl and, for
-images, unified.
+images, unified; with --photos they are unified, sface and hybrid.
 """
 
 from absl import flags
@@ -47,12 +47,14 @@ for _name, (_default, _parser, _text) in {
     "labels_variable": (None, str, "The variable, or the .npy file, that holds their labels."),
 }.items():
     common.define(FLAGS, _name, _default, _parser, _text)
+flags.DEFINE_bool("photos", False, "The images are uncropped photographs: find their faces.", FLAGS)
 flags.DEFINE_bool("vectors", False, "The array file holds embeddings, not images.", FLAGS)
 
 
 @common.naming_flags(FLAGS)
 def main() -> None:
-    options = common.options(FLAGS, "evaluate", random_splits.usual_methods(FLAGS.vectors))
+    usual = random_splits.usual_methods(FLAGS.vectors, FLAGS.photos)
+    options = common.options(FLAGS, "evaluate", usual)
     reading = {name: FLAGS[name].value for name in samples.OPTIONS if FLAGS[name].value}
     if reading and not FLAGS.data_dir:
         raise ValueError(f"--{next(iter(reading))} describes --data_dir, which is not given")

@@ -1,6 +1,6 @@
-"""Names the faces in your own images, which must be cropped alike or aligned by --eyes.
+"""Names the faces in your own images: photographs (--photos), or crops that are aligned alike.
 
-    python -m experiments.identify --gallery=people --probes=photographs --out_dir=found
+    python -m experiments.identify --photos --gallery=people --probes=photographs --out_dir=found
 
 It writes predictions.csv, results.json and report.html. The gallery, the probes and the external
 faces may each be a MATLAB or NumPy file instead.

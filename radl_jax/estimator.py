@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from radl_jax import methods
 from radl_jax.faces import Faces
 from radl_jax.recogniser import inputs, intake
-from radl_jax.recogniser.enrolment import DEFAULT_METHOD, outsiders, within
+from radl_jax.recogniser.enrolment import outsiders, within
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin
@@ -38,7 +38,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def __init__(
         self,
-        method: str | methods.Method = DEFAULT_METHOD,
+        method: str | methods.Method = "unified",
         *,
         image_shape: tuple[int, int] | None = None,
         external: Any = None,

@@ -12,9 +12,10 @@ ROOT = Path(__file__).parents[1]
 LAYERS = [
     {"host"},
     {"arrays", "derivatives", "faces", "sharding", "output"},
-    {"batching", "linear", "decisions", "residuals", "solvers", "features", "data"},
-    {"radl", "mec"},
+    {"batching", "linear", "decisions", "residuals", "solvers", "features"},
+    {"radl", "mec", "data", "photos"},
     {"baselines", "unified"},
+    {"hybrid"},
     {"methods"},
     {"recogniser"},
     {"estimator"},
@@ -75,7 +76,7 @@ import sys, jax
 before = dict(jax.config.values)
 import radl_jax, radl_jax.baselines
 assert jax.config.values == before
-print(sorted({"PIL", "matplotlib", "absl.flags", "maxflow"} & set(sys.modules)))
+print(sorted({"PIL", "matplotlib", "absl.flags", "maxflow", "cv2"} & set(sys.modules)))
 """
     run = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, cwd=ROOT)
     assert run.stdout.strip() == "[]", run.stderr

@@ -12,7 +12,7 @@ from typing import Any
 import jax
 from absl import flags
 
-from radl_jax import mec, methods
+from radl_jax import mec, methods, photos
 from radl_jax.data import layouts
 from radl_jax.methods.mec import faster_cut
 
@@ -109,6 +109,18 @@ def define_cut(values: flags.FlagValues) -> None:
     """Defines --cut, for the binaries that run methods."""
     text = "How graph cuts are made; on an accelerator, auto times both ways and takes the faster."
     flags.DEFINE_enum("cut", "auto", [*mec.CUTS, "auto"], text, values)
+
+
+def define_networks(values: flags.FlagValues) -> None:
+    """Defines --networks_dir, which `use_networks` reads."""
+    text = "The folder of YuNet's and SFace's files; without it, they are downloaded on first use."
+    define(values, "networks_dir", None, path, text)
+
+
+def use_networks(values: flags.FlagValues) -> None:
+    """Makes this process read the networks from --networks_dir, if that is given."""
+    if values.networks_dir:
+        os.environ[photos.files.VARIABLE] = str(values.networks_dir)
 
 
 def automatic_cut() -> str | None:

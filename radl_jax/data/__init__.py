@@ -11,7 +11,7 @@ from radl_jax.data.databases.multi_pie import multi_pie, read_multi_pie
 from radl_jax.data.databases.yaleb import read_yaleb, yaleb_lighting, yaleb_occlusion, yaleb_subset
 from radl_jax.data.eyes import match_eyes, match_faces, read_eyes
 from radl_jax.data.folders import list_images
-from radl_jax.data.images import MAX_PIXELS, read_image, resize_images
+from radl_jax.data.images import MAX_PIXELS, read_image, read_photograph, resize_images
 from radl_jax.data.layouts import list_people, list_truths
 from radl_jax.data.rendering.collections import (
     render_ar,
@@ -52,6 +52,7 @@ __all__ = [
     "read_eyes",
     "read_image",
     "read_multi_pie",
+    "read_photograph",
     "read_yaleb",
     "render_ar",
     "render_cas_peal",

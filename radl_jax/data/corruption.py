@@ -1,6 +1,7 @@
 """Corrupting probes on purpose: occluders of several outlines, scattered noise, and shifts."""
 
 import math
+from typing import Any
 
 import numpy as np
 from scipy import ndimage
@@ -8,6 +9,7 @@ from scipy import ndimage
 from radl_jax.data.images import as_bytes, resize_images
 from radl_jax.data.splits import Split
 from radl_jax.faces import Size
+from radl_jax.features import crops
 
 # Lengths in pixels of a 96×84 image. They scale with the square root of an image's area.
 _REFERENCE_AREA = 96 * 84
@@ -101,10 +103,12 @@ _FIELDS = {"blobs": _blobs, "frame": _frame, "bars": _bars, "pixels": _pixels}
 SHAPES = ("block", *_FIELDS)
 
 
-def _cover(
+def hide(
     images: np.ndarray, shape: str, occluder: np.ndarray, level: float, seed: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """As `occlude`, for the shapes that a field defines."""
+    """As `occlude`, for any of the `SHAPES`."""
+    if shape == "block":
+        return occlude(images, occluder, level=level, seed=seed)
     images, rng = resize_images(images, None), np.random.default_rng(seed)
     _, height, width = images.shape
     hidden = round(_hidden_area((height, width), level))
@@ -132,7 +136,7 @@ def corrupt(
     | `pixels` | Random pixels, each set to a uniform value (Wright et al., PAMI 2009) |
 
     Args:
-        split: Its probes are grey images from 0 to 255.
+        split: Its probes are grey images from 0 to 255, or the colour crops of photographs.
         shape: One of `SHAPES`.
         level: The percentage of each probe to hide.
         occluder: The picture that is shown instead, resized to the block or else to the probe;
@@ -147,14 +151,25 @@ def corrupt(
     if shape not in SHAPES:
         raise ValueError(f"`shape` must be one of {', '.join(SHAPES)}, got {shape!r}")
     images = np.asarray(split.probes.samples)
+    if images.shape[1:] == crops.SHAPE:
+        return _in_colour(split, shape, level=level, occluder=occluder, seed=seed)
     if images.ndim != 3:
         raise ValueError(f"only images can be corrupted, got probes of shape {images.shape}")
     occluder = generated_texture(seed) if occluder is None else occluder
-    if shape == "block":
-        images, masks = occlude(images, occluder, level=level, seed=seed)
-    else:
-        images, masks = _cover(images, shape, occluder, level, seed)
+    images, masks = hide(images, shape, occluder, level, seed)
     return split._replace(probes=split.probes._replace(samples=images), masks=masks)
+
+
+def _in_colour(split: Split, shape: str, **options: Any) -> Split:
+    """`corrupt` for colour crops, in the window over which their masks and maps lie."""
+    images = np.array(split.probes.samples)
+    greens = np.stack([crops.window(image)[..., 1] for image in images])
+    hidden = corrupt(split._replace(probes=split.probes._replace(samples=greens)), shape, **options)
+    for image, grey, mask in zip(
+        images, hidden.probes.samples, np.asarray(hidden.masks), strict=True
+    ):
+        crops.window(image)[mask] = as_bytes(grey[mask])[:, None]
+    return hidden._replace(probes=split.probes._replace(samples=images))
 
 
 def behind_blocks(

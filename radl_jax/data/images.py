@@ -1,8 +1,9 @@
 """The one image reader, and resizing on the host."""
 
+import math
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
@@ -47,15 +48,43 @@ def read_image(path: PathLike, size: Size | None = None) -> np.ndarray:
         >>> read_image("ann.pgm").tolist()
         [[0.0, 255.0]]
     """
+    return resize_images(_read(path, _luma)[None], size)[0]
+
+
+def read_photograph(path: PathLike) -> np.ndarray:
+    r"""As `read_image`, but in colour: upright RGB, uint8 `(height, width, 3)`.
+
+    >>> _ = Path("ann.ppm").write_bytes(b"P6 1 1 255 \x00\x80\xff")
+    >>> read_photograph("ann.ppm").tolist()
+    [[[0, 128, 255]]]
+    """
+    return as_photograph(_read(path, _colours))
+
+
+def as_photograph(values: np.ndarray) -> np.ndarray:
+    """A grey, RGB or RGBA array of any depth as uint8 RGB, scaled as by `grey_levels`."""
+    values = values[..., None] if values.ndim == 2 else values
+    if values.ndim != 3 or values.shape[2] not in (1, 3, 4) or not values.size:
+        raise ValueError(f"must be a photograph (height, width, 3), got shape {values.shape}")
+    if values.dtype.kind not in "iuf" or (
+        values.dtype.kind == "f" and not np.isfinite(values).all()
+    ):
+        raise ValueError("has pixels that are not finite numbers")
+    if math.prod(values.shape[:2]) > MAX_PIXELS:
+        raise ValueError(_TOO_LARGE)
+    values = values[..., :3] if values.dtype == np.uint8 else as_bytes(grey_levels(values[..., :3]))
+    return np.ascontiguousarray(np.broadcast_to(values, (*values.shape[:2], 3)))
+
+
+def _read(path: PathLike, convert: Callable[[Image.Image], np.ndarray]) -> np.ndarray:
     with Path(path).open("rb") as stream:
         try:
-            image = _decode(stream)
+            return _decode(stream, convert)
         except ValueError as error:
             raise ValueError(f"{path} {error}") from error
-    return resize_images(image[None], size)[0]
 
 
-def _decode(stream: BinaryIO) -> np.ndarray:
+def _decode(stream: BinaryIO, convert: Callable[[Image.Image], np.ndarray]) -> np.ndarray:
     head = stream.read(64)
     try:
         # Pillow warns of odd metadata, which does not matter, and of sizes below our limit.
@@ -64,7 +93,7 @@ def _decode(stream: BinaryIO) -> np.ndarray:
             image = Image.open(stream, formats=FORMATS)
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
-            values = _upright(_luma(image), image)
+            values = _upright(convert(image), image)
     except Image.DecompressionBombError:
         raise ValueError(_TOO_LARGE) from None
     except UnidentifiedImageError:
@@ -106,6 +135,14 @@ def _luma(image: Image.Image) -> np.ndarray:
     return np.asarray(image if image.mode == "L" else image.convert("L"))
 
 
+def _colours(image: Image.Image) -> np.ndarray:
+    if Image.getmodebase(image.mode) == "L":
+        return _luma(image)
+    if image.has_transparency_data:
+        return np.asarray(image.convert("RGBA").convert("RGBa"))[..., :3]
+    return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+
+
 def _upright(values: np.ndarray, image: Image.Image) -> np.ndarray:
     """The values turned by the EXIF orientation, which stands however sloppy the other tags are.
 
@@ -116,7 +153,7 @@ def _upright(values: np.ndarray, image: Image.Image) -> np.ndarray:
     except Exception:  # A block that is no EXIF at all; viewers show the pixels as they are.
         return values
     transposed, down, across = _UPRIGHT.get(str(orientation), (False, 1, 1))
-    return (values.T if transposed else values)[::down, ::across]
+    return (values.swapaxes(0, 1) if transposed else values)[::down, ::across]
 
 
 def why_unreadable(head: bytes, expected: str) -> str:

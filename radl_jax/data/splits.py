@@ -65,10 +65,10 @@ def numbered(names: Sequence[object] | np.ndarray) -> np.ndarray:
 
 
 def subject_means(images: np.ndarray, labels: np.ndarray) -> Faces:
-    """Each subject's mean image."""
+    """Each subject's mean image; that of colour crops is in bytes, as they are."""
     subjects = np.unique(labels)
-    means = [images[labels == subject].mean(axis=0, dtype=np.float32) for subject in subjects]
-    return Faces(np.stack(means), subjects)
+    means = np.stack([images[labels == n].mean(axis=0, dtype=np.float32) for n in subjects])
+    return Faces(np.rint(means).astype(np.uint8) if images.ndim == 4 else means, subjects)
 
 
 def external_from_people(images: np.ndarray, labels: Sequence[object] | np.ndarray) -> External:
@@ -78,7 +78,7 @@ def external_from_people(images: np.ndarray, labels: Sequence[object] | np.ndarr
     (2, 8, 8)
     """
     images = np.asarray(images)
-    if images.ndim not in (2, 3) or len(images) != len(labels):
+    if images.ndim not in (2, 3, 4) or len(images) != len(labels):
         raise ValueError(
             f"`images` must be a stack of images or vectors with one of `labels` each, got shape "
             f"{images.shape} and {len(labels)} labels"

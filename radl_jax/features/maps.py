@@ -1,5 +1,6 @@
 """The feature maps that methods take by name, each with its layout over the image."""
 
+import collections
 import dataclasses
 import functools
 from collections.abc import Callable
@@ -9,6 +10,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from radl_jax.faces import Size
+from radl_jax.features import sface
 from radl_jax.features.orientations import igo
 from radl_jax.features.resampling import pixels
 from radl_jax.features.wavelets import GABOR_GRID, GABOR_SIZE, gabor
@@ -23,6 +25,7 @@ class FeatureMap:
         layout: Maps that size to the `(rows, columns)` over which the vector lies, band after band.
             Without one, as for a histogram, there is no occlusion map and no picture of an atom.
         size: The size at which it works best; None if any will do.
+        network: Whether it takes colour crops too, and the keywords `network` and `frame`.
 
     Examples:
         >>> BY_NAME["gabor"].layout((82, 60)), BY_NAME["pixel"](jnp.ones((8, 6))).shape
@@ -32,6 +35,7 @@ class FeatureMap:
     function: Callable[..., Array]
     layout: Callable[[Any], Size] | None = None
     size: Size | None = None
+    network: bool = False
 
     def __call__(self, image: ArrayLike, **options: object) -> Array:
         return self.function(image, **options)
@@ -52,6 +56,9 @@ BY_NAME: dict[str, FeatureMap] = {
     "igo": FeatureMap(igo, _every_pixel),
 }
 
+KNOWN = collections.ChainMap(BY_NAME, {"sface": FeatureMap(sface.features, network=True)})
+"""Those, and the maps that need a network's weights."""
+
 
 def find(name: str | None) -> FeatureMap:
     """The map of this name, or else the pixels. A bare function in `BY_NAME` has no layout.
@@ -60,6 +67,6 @@ def find(name: str | None) -> FeatureMap:
         >>> find(None) is BY_NAME["pixel"]
         True
     """
-    if (found := BY_NAME.get(name or "pixel")) is None:
-        raise ValueError(f"`features` must be one of {', '.join(BY_NAME)}, got {name!r}")
+    if (found := KNOWN.get(name or "pixel")) is None:
+        raise ValueError(f"`features` must be one of {', '.join(KNOWN)}, got {name!r}")
     return found if isinstance(found, FeatureMap) else FeatureMap(found)

@@ -7,6 +7,7 @@ from radl_jax.methods.pipeline import (
     chunks,
     describe,
     enrol,
+    framed,
     learn,
     margin,
     parameters,
@@ -14,6 +15,7 @@ from radl_jax.methods.pipeline import (
     settle,
     sized,
     train,
+    uses_network,
     view,
 )
 from radl_jax.methods.radl import radl_with
@@ -34,6 +36,7 @@ __all__ = [
     "describe",
     "enrol",
     "find",
+    "framed",
     "learn",
     "margin",
     "parameters",
@@ -43,5 +46,6 @@ __all__ = [
     "settle",
     "sized",
     "train",
+    "uses_network",
     "view",
 ]

@@ -24,8 +24,8 @@ class Prediction(NamedTuple):
         score: The confidence in that name, higher is surer; None asks for the logarithm of the
             ratio of the two smallest costs.
         converged: False if a solve was not certified.
-        occlusion: A map `(rows, columns)` over the image, at any resolution: 0 where the method
-            trusted the probe and 1 where it took it for occluded.
+        occlusion: A map `(rows, columns)` over the image, or a colour crop's `crops.window`, at any
+            resolution: 0 where the method trusted the probe and 1 where it took it for occluded.
     """
 
     class_residuals: Any
@@ -62,13 +62,14 @@ def read_by(function: Callable[..., Any], settings: Settings) -> Settings:
     return settings.only(*getattr(function, "reads", settings.parameters))
 
 
-@reading("features", "size")
+@reading("features", "size", "network", "frame")
 def feature_vector(image: Array, settings: Settings) -> Array:
     """The features that the settings name, or else the pixels."""
-    return features.find(settings.features)(image, size=settings.size)
+    network = settings.numbers("network", "frame")
+    return features.find(settings.features)(image, size=settings.size, **network)
 
 
-@reading("features", "size")
+@reading("features", "size", "network", "frame")
 def feature_maps(image: Array, settings: Settings) -> Array:
     """`feature_vector` as `(bands, rows, columns)`, if the feature map declares a layout."""
     vector, layout = feature_vector(image, settings), features.find(settings.features).layout
@@ -97,6 +98,10 @@ class Method:
         needs_external: Whether the method is refused where there are no external faces.
         learns_from_gallery: Whether `learn` looks at the gallery, and so must be run again
             without the people who leave it.
+        network: Whether it takes a photograph's colour crop as it is. `describe` and `enrol` then
+            find SFace's weights in `settings.network`, and for grey images `settings.frame`.
+        known_null: Whether strangers' scores on colour crops have the standard Gumbel distribution,
+            for a gallery of any size and with any images a person. Nothing is calibrated then.
         steady_score: Whether strangers score no higher against a larger gallery, so that a part of
             one will do to calibrate on.
         batch_size: Maps the number of subjects to the probes that a CPU classifies together.
@@ -116,6 +121,8 @@ class Method:
     defaults: Settings = dataclasses.field(default_factory=Settings)
     needs_external: bool = False
     learns_from_gallery: bool = True
+    network: bool = False
+    known_null: bool = False
     steady_score: bool = False
     batch_size: Callable[[int], int] = lambda subjects: batching.BATCH_SIZE
     rounds: Callable[[Any, Array, Settings], dict[str, Array]] | None = None

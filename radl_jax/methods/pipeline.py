@@ -1,5 +1,6 @@
 """Driving a method: settle its settings, `train` it, and predict with what was trained."""
 
+import dataclasses
 import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -10,13 +11,15 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from radl_jax import batching, features, sharding
+from radl_jax import batching, features, photos, sharding
 from radl_jax.decisions import lead
 from radl_jax.faces import External, Faces
 from radl_jax.methods.interface import Learned, Method, Prediction, read_by
 from radl_jax.methods.settings import COMMON, Parameter, Settings
 
 _NO_COST = 1e-12
+_TRACED = Parameter(0.0)
+_NETWORK_BATCH = 4
 T = TypeVar("T")
 Describe = Callable[[Method, np.ndarray | Array, Settings], np.ndarray]
 
@@ -51,10 +54,40 @@ def sized(method: Method, settings: Settings, shape: tuple[int, ...]) -> Setting
     >>> sized(src := methods.find("src"), src.defaults, (165, 120)).size
     (82, 60)
     """
+    shape = features.crops.seen_size(shape)
     if settings.size or len(shape) != 2:
         return settings
     known = settings.features in features.BY_NAME
     return settings.replace(size=(known and features.find(settings.features).size) or shape)
+
+
+def uses_network(method: Method, settings: Settings) -> bool:
+    """Whether the method or its features need SFace.
+
+    >>> uses_network(crc := methods.find("crc"), settle(crc, features="sface"))
+    True
+    """
+    named = features.KNOWN.get(settings.features) if method.takes_features else None
+    return method.network or getattr(named, "network", False)
+
+
+def framed(method: Method, settings: Settings, gallery: np.ndarray | Array) -> Settings:
+    """The settings with the network's `frame` over a gallery of grey images, where one is needed.
+
+    >>> framed(crc := methods.find("crc"), crc.defaults, np.ones((1, 8, 8))) is crc.defaults
+    True
+    """
+    if gallery.ndim != 3 or "frame" in settings.values or not uses_network(method, settings):
+        return settings
+    frame = photos.find_frame(np.asarray(gallery))
+    return settings.replace(frame=dataclasses.replace(_TRACED, default=frame))
+
+
+def _equipped(function: Callable[..., Any], settings: Settings) -> Settings:
+    """The settings with the network, unless the function has declared that it needs none."""
+    if "network" not in getattr(function, "reads", ["network"]):
+        return settings
+    return settings.replace(network=dataclasses.replace(_TRACED, default=photos.sface_weights()))
 
 
 def view(method: Method, settings: Settings) -> Settings:
@@ -84,7 +117,7 @@ def check_vectors(method: Method, wishes: Mapping[str, Any]) -> None:
 
 
 def describe(method: Method, samples: np.ndarray | Array, settings: Settings) -> np.ndarray:
-    """Describes a stack of images. Vectors `(count, features)` are their own descriptions.
+    """Describes grey images or colour crops. Vectors `(count, features)` stay as they are.
 
     >>> describe(nearest := methods.find("nearest"), np.ones((2, 8, 6)), nearest.defaults).shape
     (2, 48)
@@ -92,8 +125,11 @@ def describe(method: Method, samples: np.ndarray | Array, settings: Settings) ->
     if samples.ndim == 2:
         check_vectors(method, {})
         return np.asarray(samples, np.float32)
-    function, size = _on_floats(method.describe), batching.light_batch(samples)
-    found = batching.batches(function, samples, view(method, settings), batch_size=size)
+    network, size = uses_network(method, settings), batching.light_batch(samples)
+    function, settings = _on_floats(method.describe, network), view(method, settings)
+    if network:
+        settings, size = _equipped(method.describe, settings), min(size, _NETWORK_BATCH)
+    found = batching.batches(function, samples, settings, batch_size=size)
     return batching.concatenate(found)
 
 
@@ -120,7 +156,9 @@ def enrol(method: Method, gallery: Faces, learned: Learned, settings: Settings) 
     >>> enrol(src, gallery, {}, settle(src, num_classes=3)).dictionary.atoms.shape
     (3, 3)
     """
-    model = jax.jit(method.enrol)(gallery, learned, read_by(method.enrol, settings))
+    settings = read_by(method.enrol, settings)
+    settings = _equipped(method.enrol, settings) if method.network else settings
+    model = jax.jit(method.enrol)(gallery, learned, settings)
     return jax.block_until_ready(sharding.place(model, sharding.all_devices()))
 
 
@@ -185,6 +223,7 @@ def train(
     array([2, 1, 0])
     """
     settings = sized(method, settings or method.defaults, gallery.samples.shape[1:])
+    settings = framed(method, settings, gallery.samples)
     settings = settings.replace(num_classes=settings.num_classes or int(gallery.labels.max()) + 1)
 
     def described(faces: Faces) -> Faces:
@@ -230,9 +269,10 @@ def margin(costs: Array) -> Array:
 
 
 @functools.cache
-def _on_floats(describe: Callable[[Array, Settings], Array]) -> Callable[..., Array]:
+def _on_floats(describe: Callable[[Array, Settings], Array], colour: bool) -> Callable[..., Array]:
     traced = jax.jit(describe)  # once, whether the images come as bytes or as floats
-    return lambda image, settings: traced(image.astype(jnp.float32), settings)
+    seen = jnp.asarray if colour else features.crops.grey
+    return lambda image, settings: traced(seen(image.astype(jnp.float32)), settings)
 
 
 @functools.cache

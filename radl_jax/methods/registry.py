@@ -13,6 +13,7 @@ _BUILT_IN = {
         *("cesr", "igo_pca", "ssec", "nearest", "crc", "lrc"),
     ),
     "radl_jax.methods.unified": ("unified",),
+    "radl_jax.methods.networks": ("sface", "hybrid"),
 }
 _ADDRESSES = {name: f"{module}:{name}" for module, names in _BUILT_IN.items() for name in names}
 NAMES = tuple(_ADDRESSES)

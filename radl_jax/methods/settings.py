@@ -99,7 +99,7 @@ def _plain(value: Any) -> Any:
 
 
 COMMON = {
-    "features": Parameter(None, "The feature map", kind=str, choices=features.BY_NAME),
+    "features": Parameter(None, "The feature map", kind=str, choices=features.KNOWN),
     "size": Parameter(None, "The size at which faces are described", kind=tuple),
     "atoms": Parameter(None, "The size of the auxiliary dictionary", kind=int, low=0),
     "cut": Parameter(None, "The graph cut", kind=str, choices=mec.CUTS),

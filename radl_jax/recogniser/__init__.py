@@ -1,6 +1,6 @@
 """Recognising your own faces: `fit` a model, `predict` with it, change its people, and `save` it.
 
-These work on arrays. `python -m experiments.identify` does the same from files.
+These work on arrays, or on photographs. `python -m experiments.identify` does the same for folders.
 """
 
 from radl_jax.recogniser.calibration import Calibration
@@ -9,11 +9,13 @@ from radl_jax.recogniser.model import Model
 from radl_jax.recogniser.prediction import Match, least_score, predict
 from radl_jax.recogniser.reconstruction import reconstruct
 from radl_jax.recogniser.storage import load, save
+from radl_jax.recogniser.verification import Verdict, verify
 
 __all__ = [
     "Calibration",
     "Match",
     "Model",
+    "Verdict",
     "enrol",
     "fit",
     "least_score",
@@ -22,4 +24,5 @@ __all__ = [
     "reconstruct",
     "remove",
     "save",
+    "verify",
 ]

@@ -14,6 +14,7 @@ from radl_jax import methods
 from radl_jax.faces import Faces
 from radl_jax.recogniser import decoys
 
+FAR = 0.01
 FEWEST = 8
 """The people, enrolled and external together, below which nothing is calibrated."""
 
@@ -50,6 +51,17 @@ class Calibration(NamedTuple):
         """
         quantile = float(self.location) - float(self.scale) * math.log(-math.log1p(-far))
         return max(quantile, float(self.floor))
+
+
+KNOWN = Calibration(location=0.0, scale=1.0, floor=0.0, people=0)
+"""That of a method with a `known_null`."""
+
+
+def checked_rate(far: float) -> float:
+    """The false-accept rate, if it is one."""
+    if not 0 < far < 1:
+        raise ValueError(f"`far` must be a share above 0 and below 1, such as 0.01, got {far}")
+    return far
 
 
 class Stranger(NamedTuple):

@@ -1,5 +1,8 @@
 """Probes that calibration makes up: other views of a face, and pictures that are no face."""
 
+import copy
+from collections.abc import Callable
+
 import numpy as np
 from scipy import ndimage
 
@@ -42,8 +45,19 @@ def _covered(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return np.where(band, cover, image)
 
 
+def _by_channel(
+    make: Callable[..., np.ndarray], images: np.ndarray, count: int, rng: np.random.Generator
+) -> np.ndarray:
+    """For colour images, with the same random choices in each channel."""
+    generators = [copy.deepcopy(rng), copy.deepcopy(rng), rng]
+    channels = [make(np.float32(images[..., n]), count, own) for n, own in enumerate(generators)]
+    return np.stack(channels, axis=-1).clip(0, 255)
+
+
 def views(images: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
     """`count` views of one person: the images, and then copies that are changed and mirrored."""
+    if images.ndim == 4:
+        return _by_channel(views, images, count, rng)
     changes = _same, _relit, _moved, _covered
     made = []
     for index in range(count):
@@ -72,6 +86,8 @@ def non_faces(gallery: np.ndarray, count: int, rng: np.random.Generator) -> np.n
     """Faces upside down, clouds, stripes and marks, in the gallery's range. None for vectors."""
     if gallery.ndim == 2:
         return gallery[:0]
+    if gallery.ndim == 4:
+        return _by_channel(non_faces, gallery[:count], count, rng)
     kinds = (lambda image, rng: image[::-1]), _clouds, _stripes, _marks
     made = []
     for index, row in enumerate(rng.integers(len(gallery), size=count)):

@@ -1,28 +1,34 @@
 """Making a model from a gallery, adding people to it, and removing them."""
 
+import collections
 import dataclasses
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
 from radl_jax import methods
 from radl_jax.faces import External, Faces, fingerprints
-from radl_jax.recogniser import inputs, intake
+from radl_jax.features import crops
+from radl_jax.recogniser import inputs, intake, photographs
 from radl_jax.recogniser.inputs import Name, Samples
 from radl_jax.recogniser.intake import Shape
 from radl_jax.recogniser.model import Model, only, prepare
 
-DEFAULT_METHOD = "unified"
+
+def default_method(photos: bool) -> str:
+    """The method that runs unless another is chosen."""
+    return "hybrid" if photos else "unified"
 
 
 def fit(
     images: Samples,
     names: Iterable[Name],
     *,
-    method: str | methods.Method = DEFAULT_METHOD,
+    method: str | methods.Method | None = None,
     external: tuple[Samples, Iterable[Name]] | External | None = None,
+    photos: bool = False,
     aligned: bool = False,
     **settings: Any,
 ) -> Model:
@@ -31,11 +37,16 @@ def fit(
     Args:
         images: Grey, cropped faces of one size, from 0 to 255: an array `(count, height, width)`,
             or any iterable of images. Those of over 20,000 pixels are shrunk as they arrive.
-            Or vectors `(count, features)`, which are taken as they are.
+            Or vectors `(count, features)`, which are taken as they are. With `photos`, image
+            files or RGB arrays of any size.
         names: Whom each shows, as text or integers. A person may have several.
-        method: A built-in method's name, your own `module:attribute`, or a `Method`.
+        method: A built-in method's name, your own `module:attribute`, or a `Method`. By default
+            `unified`, or with `photos`, `hybrid`.
         external: `(images, names)` of other people, with several images each, or a protocol's
             `External`. A method may learn from them how a face varies, and they serve as strangers.
+        photos: Whether these, the external images and the probes are uncropped photographs. Of
+            several faces, the one in the person's other photographs is taken, or else the clearly
+            dominant one. A photograph with neither, or with no face, is refused.
         aligned: Records that the images came from `radl_jax.data.align`.
         **settings: Any that the method declares, in place of its defaults. The default `atoms` is
             at most the number of external faces.
@@ -43,12 +54,13 @@ def fit(
     >>> fit(np.eye(3), ["ann", "bob", "ann"], method="nearest")
     <Model of 2 people for nearest>
     """
+    method = default_method(photos) if method is None else method
     chosen, found = inputs.settled(method, settings), methods.find(method)
     if external is None and found.needs_external:
         raise ValueError(
             f"the method{f' {method}' * isinstance(method, str)} needs `external` faces"
         )
-    people, gallery = _labelled((), intake.sound_samples("images", images), names)
+    people, gallery = _labelled(("images", "names"), images, names, crops.SHAPE if photos else None)
     if gallery.samples.ndim == 2:
         methods.check_vectors(found, settings)
     outside: tuple[Name, ...] = ()
@@ -78,7 +90,7 @@ def enrol(model: Model, images: Samples, names: Iterable[Name]) -> Model:
     >>> enrol(fit(np.eye(3)[:2], ["ann", "bob"], method="nearest"), np.eye(3)[2:], ["cy"]).names
     ('ann', 'bob', 'cy')
     """
-    people, new = _labelled(model.names, intake.sound_samples("images", images, model.shape), names)
+    people, new = _labelled(("images", "names"), images, names, model.shape, model)
     gallery = Faces(*map(np.concatenate, zip(model.gallery, new, strict=True)))
     inputs.check_count("the gallery with `images`", len(gallery.labels))
     return prepare(dataclasses.replace(model, names=people, gallery=gallery))
@@ -146,10 +158,47 @@ def within(settings: methods.Settings, external: External) -> methods.Settings:
     return settings.replace(atoms=faces) if (settings.atoms or 0) > faces else settings
 
 
+def _cut_out(
+    arguments: tuple[str, str], images: Any, names: list[Name], model: Model | None
+) -> Any:
+    """The named people's faces in a caller's photographs."""
+    given = photographs.entries(arguments[0], images)
+    keys = [str(inputs.name_key(name)) for name in names]
+
+    def named() -> Iterator[intake.Entry]:
+        for count, entry in enumerate(given, 1):
+            if count > len(keys):
+                raise ValueError(
+                    f"`{arguments[1]}` has {len(keys)} entries, but there are more images"
+                )
+            yield entry._replace(person=keys[count - 1])
+
+    inputs.check_count(f"`{arguments[1]}`", len(keys))
+    return photographs.read_people(named(), model and albums(model)).images
+
+
+def albums(model: Model) -> dict[str, list[np.ndarray]]:
+    """Each enrolled person's images, by their name as text."""
+    found = collections.defaultdict(list)
+    for image, label in zip(*map(np.asarray, model.gallery), strict=True):
+        found[str(inputs.name_key(model.names[label]))].append(image)
+    return dict(found)
+
+
 def _labelled(
-    known: tuple[Name, ...], samples: np.ndarray, names: Any, argument: str = "names"
+    arguments: tuple[str, str],
+    images: Any,
+    names: Any,
+    shape: Shape | None,
+    model: Model | None = None,
 ) -> tuple[tuple[Name, ...], Faces]:
-    people, labels = inputs.numbered(known, inputs.checked_names(argument, names, len(samples)))
+    """The model's people and then the new ones, and the sound samples with their labels."""
+    if shape == crops.SHAPE and not isinstance(images, photographs.Crops):
+        names = inputs.checked_names(arguments[1], names)
+        images = _cut_out(arguments, images, names, model)
+    samples = intake.sound_samples(arguments[0], images, shape)
+    names = inputs.checked_names(arguments[1], names, len(samples))
+    people, labels = inputs.numbered(model.names if model else (), names)
     return people, Faces(samples, labels)
 
 
@@ -165,6 +214,5 @@ def outsiders(external: Any, shape: Shape) -> tuple[tuple[Name, ...], External]:
         raise ValueError("`external` must be a pair (images, names)")
     from radl_jax import data
 
-    samples = intake.sound_samples("external[0]", external[0], shape)
-    names, faces = _labelled((), samples, external[1], "external[1]")
-    return names, data.external_from_people(samples, np.asarray(faces.labels))
+    names, faces = _labelled(("external[0]", "external[1]"), external[0], external[1], shape)
+    return names, data.external_from_people(*map(np.asarray, faces))

@@ -1,5 +1,6 @@
 """Checking the names, counts and settings that a caller hands in."""
 
+import os
 import unicodedata
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -10,7 +11,7 @@ from jax.typing import ArrayLike
 from radl_jax import methods
 
 Name = str | int
-Samples = Iterable[ArrayLike]
+Samples = Iterable[ArrayLike | str | os.PathLike[str]]
 
 MAX_FACES = 20_000
 
@@ -21,12 +22,12 @@ def check_count(what: str, count: int) -> None:
         raise ValueError(f"{what} must hold 1 to {MAX_FACES:,} faces, but holds {count:,}")
 
 
-def checked_names(argument: str, names: Any, count: int) -> list[Name]:
+def checked_names(argument: str, names: Any, count: int | None = None) -> list[Name]:
     """One name for each of `count` images, as plain text or whole numbers."""
     if isinstance(names, str) or not isinstance(names, Iterable):
         raise ValueError(f"`{argument}` must be a list with a name for each image, got {names!r}")
     plain = [name.tolist() if hasattr(name, "tolist") else name for name in names]
-    if len(plain) != count:
+    if count not in (None, len(plain)):
         raise ValueError(f"`{argument}` has {len(plain)} entries, but there are {count} images")
     for index, name in enumerate(plain):
         if not isinstance(name, Name) or name == "":

@@ -2,12 +2,13 @@
 
 import math
 import statistics
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from radl_jax.features import crops
 from radl_jax.recogniser import inputs
 
 Shape = tuple[int, ...]
@@ -15,9 +16,10 @@ Step = Callable[[np.ndarray, Any], np.ndarray]
 """Maps a photograph and the working size, if that is known yet, to the face in it."""
 
 MIN_SIDE = 8
+_MOST_NAMED = 5
 _WORKING_PIXELS = 20_000
 _WORKING_SIDE = 256
-_FORMS = {2: "vectors (count, features)", 3: "grey images (count, height, width)"}
+_FORMS = {2: "vectors (count, features)", 3: "grey images (count, height, width)", 4: "crops"}
 
 
 class Entry(NamedTuple):
@@ -30,6 +32,7 @@ class Entry(NamedTuple):
         pixels: Its file, or its image or vector if it is part of an array.
         step: What crops it from its photograph, such as alignment by the eyes.
         face: Its number from 1, if its photograph has several.
+        box: Its x, y, width and height, if it was found in a photograph.
         spare: Whether a gallery goes on without this file, if it cannot be used.
     """
 
@@ -39,19 +42,31 @@ class Entry(NamedTuple):
     pixels: Path | np.ndarray
     step: Step | None = None
     face: int | None = None
+    box: tuple[int, int, int, int] | None = None
     spare: bool = False
+
+
+def some(names: Sequence[str]) -> str:
+    """The first few names, and how many more there are."""
+    more = len(names) - _MOST_NAMED
+    return ", ".join(names[:_MOST_NAMED]) + f" and {more:,} more" * (more > 0)
 
 
 def working_size(size: Shape) -> Shape:
     """The shape in which a sample is held: its own, or for an image at most 20,000 pixels."""
-    if len(size) == 1:
+    if len(size) != 2:
         return size
     scale = min(1, math.sqrt(_WORKING_PIXELS / math.prod(size)), _WORKING_SIDE / max(size))
     return tuple(max(MIN_SIDE, int(scale * side)) for side in size)
 
 
 def resized(sample: np.ndarray, shape: Shape | None = None) -> np.ndarray:
-    """An image as float32 at `shape`, or else at its own working size. A vector stays as it is."""
+    """An image as float32 at `shape`, or else at its own working size. A vector stays as it is.
+
+    So does a colour crop, in bytes.
+    """
+    if sample.ndim == 3:
+        return sample.astype(np.uint8, copy=False)
     shape = shape or working_size(sample.shape)
     if sample.shape == shape:
         return sample.astype(np.float32)
@@ -63,22 +78,33 @@ def resized(sample: np.ndarray, shape: Shape | None = None) -> np.ndarray:
 def defect(sample: np.ndarray) -> str | None:
     """Why nobody could be recognised in this image or vector, if that is so."""
     if not np.isfinite(sample).all():
-        return f"has {'pixels' if sample.ndim == 2 else 'entries'} that are NaN or infinite"
+        return f"has {'pixels' if sample.ndim > 1 else 'entries'} that are NaN or infinite"
     if sample.ndim == 1:
         return None if sample.any() else "is blank: all its entries are zero"
     low, high = float(sample.min()), float(sample.max())
     return "is blank: it has no contrast" if high - low <= 1e-5 * max(high, -low) else None
 
 
-def _read(entry: Entry) -> np.ndarray:
+def _read(entry: Entry, colour: bool = False) -> np.ndarray:
     if not isinstance(entry.pixels, Path):
         return entry.pixels
     from radl_jax import data
 
     try:
-        return data.read_image(entry.pixels)
+        return (data.read_photograph if colour else data.read_image)(entry.pixels)
     except OSError as error:
         raise ValueError(f"{entry.where} cannot be opened: {error.strerror}") from error
+
+
+def photograph(entry: Entry) -> np.ndarray:
+    """The entry's whole picture in RGB. An error's message starts with `entry.where`."""
+    from radl_jax.data.images import as_photograph
+
+    picture = _read(entry, colour=True)
+    try:
+        return as_photograph(picture)
+    except ValueError as error:
+        raise ValueError(f"{entry.where} {error}") from error
 
 
 def crop(entry: Entry, shape: Shape | None) -> np.ndarray:
@@ -88,10 +114,12 @@ def crop(entry: Entry, shape: Shape | None) -> np.ndarray:
         face = entry.step(face, shape) if entry.step else face
     except ValueError as error:
         raise ValueError(f"{entry.where} {error}") from error
+    if face.shape == shape == crops.SHAPE:
+        return face
     if face.ndim not in (1, 2) or not face.size or face.dtype.kind not in "biuf":
         raise ValueError(
             f"{entry.where} must be a grey image (height, width) or a vector, got {face.dtype} of "
-            f"shape {face.shape}"
+            f"shape {face.shape}" + ": for photographs, fit with `photos=True`" * (face.ndim == 3)
         )
     if face.ndim == 2 and min(face.shape) < MIN_SIDE:
         raise ValueError(
@@ -117,7 +145,8 @@ def _given(argument: str, samples: Any, shape: Shape | None) -> Iterator[tuple[E
     axes = (2, 3) if shape is None else (1 + len(shape),)
     if not isinstance(samples, Iterable) or getattr(samples, "ndim", 1) not in (1, *axes):
         forms = " or ".join(_FORMS[count] for count in reversed(axes))
-        raise ValueError(f"`{argument}` must be {forms}, got shape {np.shape(samples)}")
+        advice = ": for photographs, fit with `photos=True`" * (np.ndim(samples) == 4)
+        raise ValueError(f"`{argument}` must be {forms}, got shape {np.shape(samples)}{advice}")
     for index, sample in enumerate(samples):
         entry = Entry(str(index), f"`{argument}[{index}]`", None, np.asarray(sample))
         face = crop(entry, shape)

@@ -12,7 +12,7 @@ from radl_jax import methods
 from radl_jax.faces import External, Faces, fingerprints
 from radl_jax.recogniser import balancing
 from radl_jax.recogniser.balancing import Surplus
-from radl_jax.recogniser.calibration import Calibration, Stranger, calibrate
+from radl_jax.recogniser.calibration import KNOWN, Calibration, Stranger, calibrate
 from radl_jax.recogniser.inputs import Name
 
 
@@ -37,7 +37,8 @@ class Model:
         names: Each label's name.
         aligned: Whether the faces were cropped by `radl_jax.data.align`, as probes then must be.
         settings: The method's settings.
-        gallery: The enrolled images at the working size, or vectors, and their labels.
+        gallery: The enrolled images at the working size, or vectors, or the colour crops of
+            photographs, and their labels.
         external: The external faces, if there are any. They calibrate the model anew when its
             people change.
         external_names: The name of each of their labels, if they came with names.
@@ -62,6 +63,11 @@ class Model:
         """The working size, `(height, width)`; or `(features,)` for a model of vectors."""
         return self.gallery.samples.shape[1:]
 
+    @property
+    def photos(self) -> bool:
+        """Whether it was made of uncropped photographs, and so takes those."""
+        return len(self.shape) == 3
+
     def trained(self, enrolled: Any) -> methods.Trained:
         """The method with one of the galleries in `prepared`."""
         return methods.Trained(methods.find(self.method), self.settings, self.learned, enrolled)
@@ -74,16 +80,18 @@ class Model:
 def prepare(model: Model, *, learn: bool = False, calibration: Calibration | None = None) -> Model:
     """The model with `prepared` made afresh. It is calibrated too, unless that is given."""
     method, gallery = methods.find(model.method), Faces(*map(np.asarray, model.gallery))
-    settings = model.settings.replace(num_classes=len(model.names))
+    settings = model.settings.only(*model.settings.parameters.keys() - {"frame"})  # the gallery's
+    settings = settings.replace(num_classes=len(model.names))
     learned = None if learn else model.learned
     whole = methods.train(method, gallery, model.external, settings, learned=learned)
-    kept, surplus = balancing.balance(gallery)
+    known = model.photos and method.known_null
+    kept, surplus = (np.array([]), None) if known else balancing.balance(gallery)
     prepared = Prepared(whole.enrolled)
     if surplus:
         gallery = Faces(*(part[kept] for part in gallery))
-        balanced = methods.train(method, gallery, None, settings, learned=whole.learned)
+        balanced = methods.train(method, gallery, None, whole.settings, learned=whole.learned)
         prepared = Prepared(balanced.enrolled, whole.enrolled, surplus)
-    calibration = calibration or _calibrate(model, whole, gallery)
+    calibration = KNOWN if known else calibration or _calibrate(model, whole, gallery)
     return dataclasses.replace(
         model,
         settings=whole.settings,

@@ -10,12 +10,12 @@ import numpy as np
 
 from radl_jax import methods
 from radl_jax.methods import Prediction
-from radl_jax.recogniser import calibration, intake
+from radl_jax.recogniser import calibration, intake, photographs
+from radl_jax.recogniser.calibration import FAR
 from radl_jax.recogniser.inputs import Name, Samples
 from radl_jax.recogniser.model import Model
 
 RUNNERS_UP = 2
-FAR = 0.01
 
 
 class Match(NamedTuple):
@@ -30,6 +30,9 @@ class Match(NamedTuple):
             to calibrate on), "unconverged" or "invalid".
         reason: What is amiss, unless the status is "ok".
         occlusion: On request, the method's map over the probe, from 0 (trusted) to 1 (occluded).
+            For a photograph it lies over the face, from brow to chin.
+        box: For a photograph, the face's x, y, width and height in pixels.
+        others: For a photograph, the answers for its less prominent faces, from left to right.
     """
 
     label: Name | None = None
@@ -39,6 +42,8 @@ class Match(NamedTuple):
     status: str = "ok"
     reason: str = ""
     occlusion: np.ndarray | None = None
+    box: photographs.Box | None = None
+    others: tuple["Match", ...] = ()
 
 
 def least_score(
@@ -50,8 +55,7 @@ def least_score(
     >>> least_score(model), least_score(model, threshold=0.5), least_score(model, closed_set=True)
     (None, 0.5, -inf)
     """
-    if not 0 < far < 1:
-        raise ValueError(f"`far` must be a share above 0 and below 1, such as 0.01, got {far}")
+    calibration.checked_rate(far)
     if threshold is not None and math.isnan(threshold):
         raise ValueError("`threshold` must be a number, got NaN")
     if (far != FAR) + (threshold is not None) + bool(closed_set) > 1:
@@ -75,7 +79,8 @@ def predict(
     Args:
         model: From `fit`, `enrol`, `remove` or `load`.
         images: Grey faces of the gallery's size or of `model.shape`, cropped like the gallery's, or
-            vectors: an array, or any iterable, which is read a batch at a time.
+            vectors: an array, or any iterable, which is read a batch at a time. For a model of
+            photographs, files or RGB arrays: each gets the answer for its most prominent face.
         far: The false-accept rate: the share of strangers' probes that may get a name.
         threshold: In its place, the score below which a probe is unknown.
         closed_set: In its place, take every probe for an enrolled person, and name the nearest.
@@ -86,18 +91,37 @@ def predict(
     [('bob', 'unverified')]
     """
     least = least_score(model, far=far, threshold=threshold, closed_set=closed_set)
-    matches = []
+    if model.photos and not isinstance(images, photographs.Crops):
+        return list(_of_photographs(model, images, least, maps))
+    return list(_of_samples(model, images, least, maps))
+
+
+def _of_samples(model: Model, images: Samples, least: float | None, maps: bool) -> Iterator[Match]:
     for chunk in methods.chunks(intake.working_samples("images", images, model.shape)):
         defects = [intake.defect(sample) for sample in chunk]
         found = _predictions(model, list(itertools.compress(chunk, (not d for d in defects))))
         for defect in defects:
             if defect:
-                noun = "image" if len(model.shape) == 2 else "vector"
-                matches.append(Match(status="invalid", reason=f"the {noun} {defect}"))
+                noun = "vector" if len(model.shape) == 1 else "image"
+                yield Match(status="invalid", reason=f"the {noun} {defect}")
             else:
                 match = _match(model.names, next(found), least)
-                matches.append(match if maps else match._replace(occlusion=None))
-    return matches
+                yield match if maps else match._replace(occlusion=None)
+
+
+def _of_photographs(
+    model: Model, images: Samples, least: float | None, maps: bool
+) -> Iterator[Match]:
+    searched = photographs.search(photographs.entries("images", images))
+    for chunk in methods.chunks((each.faces, each.reason) for each in searched):
+        found = _of_samples(model, [x.crop for faces, _ in chunk for x in faces], least, maps)
+        for faces, reason in chunk:
+            if not faces:
+                yield Match(status="invalid", reason=f"the image {reason}")
+                continue
+            matches = [next(found)._replace(box=face.box) for face in faces]
+            first = matches.pop(int(np.argmax([face.prominence for face in faces])))
+            yield first._replace(others=tuple(matches))
 
 
 def _each(batch: Prediction) -> list[Prediction]:

@@ -1,12 +1,14 @@
 """Filling in what an occluder hides, from the gallery images of the nearest person."""
 
+from typing import Any
+
 import numpy as np
-from jax.typing import ArrayLike
 from scipy import ndimage
 
-from radl_jax.recogniser import intake
+from radl_jax.features import crops
+from radl_jax.recogniser import intake, photographs
 from radl_jax.recogniser.model import Model
-from radl_jax.recogniser.prediction import predict
+from radl_jax.recogniser.prediction import Match, predict
 
 _ROUNDS = 4
 _MISFIT = 2.5  # a region is hidden if its error is this many times the usual one on the face
@@ -35,8 +37,30 @@ def _fitted(image: np.ndarray, atoms: np.ndarray, visible: np.ndarray) -> np.nda
     return np.tensordot(np.linalg.solve(gram + ridge, atoms[:, visible] @ image[visible]), atoms, 1)
 
 
-def reconstruct(model: Model, image: ArrayLike) -> np.ndarray:
+def _compared(model: Model, image: Any) -> tuple[np.ndarray, np.ndarray, Match]:
+    """The probe in grey, the nearest person's images likewise, and the answer."""
+    if len(model.shape) == 1:
+        raise ValueError("a model of vectors has no pictures to reconstruct from")
+    if model.photos:
+        (found,) = photographs.search([photographs.entry_of("`image`", image)])
+        if not found.faces:
+            raise ValueError(f"{found.entry.where} {found.reason}")
+        image = photographs.foremost(found.faces)[0].crop
+    elif np.ndim(image) != 2:
+        raise ValueError(f"`image` must be one grey image, got shape {np.shape(image)}")
+    (probe,) = intake.working_samples("image", [image], model.shape)
+    (match,) = predict(model, photographs.Crops([probe]), closed_set=True, maps=True)
+    if match.label is None:
+        raise ValueError(f"`image` cannot be reconstructed: {match.reason}")
+    samples, labels = map(np.asarray, model.gallery)
+    own = samples[labels == model.names.index(match.label)]
+    return np.asarray(crops.grey(probe)), np.array([crops.grey(x) for x in own], float), match
+
+
+def reconstruct(model: Model, image: Any) -> np.ndarray:
     """The face without its occluder, as float32 grey levels at `model.shape`.
+
+    Of a photograph it is the most prominent face, from brow to chin, at 96×64.
 
     The nearest person's images are fitted to what the method's occlusion map leaves visible, and
     they replace that map and every other region that they fit badly. So a stranger is completed
@@ -47,20 +71,11 @@ def reconstruct(model: Model, image: ArrayLike) -> np.ndarray:
     >>> reconstruct(model, faces.probes.samples[0]).shape
     (44, 32)
     """
-    if len(model.shape) != 2:
-        raise ValueError("a model of vectors has no pictures to reconstruct from")
-    if np.ndim(image) != 2:
-        raise ValueError(f"`image` must be one grey image, got shape {np.shape(image)}")
-    (probe,) = intake.working_samples("image", [image], model.shape)
-    (match,) = predict(model, [probe], closed_set=True, maps=True)
-    if match.label is None:
-        raise ValueError(f"`image` cannot be reconstructed: {match.reason}")
-    samples, labels = map(np.asarray, model.gallery)
-    own = samples[labels == model.names.index(match.label)].astype(float)
-    atoms, reach = _relightings(own), max(model.shape) / 48
-    mapped = np.zeros(model.shape, bool)
+    probe, own, match = _compared(model, image)
+    atoms, reach = _relightings(own), max(probe.shape) / 48
+    mapped = np.zeros(probe.shape, bool)
     if match.occlusion is not None:
-        mapped = intake.resized(match.occlusion.astype(np.float32), model.shape) > 0.5
+        mapped = intake.resized(match.occlusion.astype(np.float32), probe.shape) > 0.5
         mapped &= not mapped.all()  # a map of everything tells nothing
     # Fitted to the whole face, a scarf would pass for a shadow.
     alike = _likeness(probe, own.mean(axis=0), reach)

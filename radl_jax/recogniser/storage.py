@@ -15,8 +15,9 @@ from typing import Any
 
 import numpy as np
 
-from radl_jax import methods, output
+from radl_jax import methods, output, photos
 from radl_jax.faces import External, Faces
+from radl_jax.features import crops
 from radl_jax.recogniser import inputs, intake
 from radl_jax.recogniser.calibration import Calibration
 from radl_jax.recogniser.model import Model, prepare
@@ -24,6 +25,7 @@ from radl_jax.recogniser.model import Model, prepare
 FORMAT = "radl_jax model"
 VERSION = 2
 _RECORD = "model.json"
+_DERIVED = ("num_classes", "frame")
 _OWN = "(a Method object)"
 _MAX_BYTES = 4 * 2**30
 
@@ -48,7 +50,7 @@ def save(model: Model, path: str | os.PathLike[str]) -> None:
         "format": FORMAT,
         "version": VERSION,
         "method": model.method if isinstance(model.method, str) else _OWN,
-        "settings": {k: v for k, v in sorted(model.settings.values.items()) if k != "num_classes"},
+        "settings": {k: v for k, v in sorted(model.settings.values.items()) if k not in _DERIVED},
         "aligned": model.aligned,
         "names": model.names,
         "learned": sorted(model.learned),
@@ -105,6 +107,9 @@ def load(path: str | os.PathLike[str], *, method: str | methods.Method | None = 
             stream.seek(0)
             cause = why_unreadable(stream.read(64), "a saved model")
             raise ValueError(f"{path} {cause} ({error})") from error
+    if methods.uses_network(methods.find(model.method), model.settings):
+        photos.detection.prepare()  # What is missing here is not the file's fault.
+        photos.sface_weights()
     try:
         return prepare(model, calibration=model.calibration)
     except (ValueError, TypeError, KeyError) as error:
@@ -147,9 +152,9 @@ def _array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
 
 
 def _faces(archive: zipfile.ZipFile, samples: str, labels: str, shape: Any = None) -> Faces:
-    faces = Faces(
-        intake.sound_samples(samples, _array(archive, samples), shape), _array(archive, labels)
-    )
+    array = _array(archive, samples)
+    shape = shape or (crops.SHAPE if array.ndim == 4 else None)
+    faces = Faces(intake.sound_samples(samples, array, shape), _array(archive, labels))
     if faces.labels.shape != (len(faces.samples),) or faces.labels.dtype.kind not in "iu":
         raise ValueError("its labels do not fit its images")
     return faces

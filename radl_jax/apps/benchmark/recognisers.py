@@ -43,7 +43,7 @@ def cases(inputs: Inputs) -> Iterator[Case]:
     """Each method on its paper's database, and on Yale B those that both papers compare with."""
     few = data.sample_probes(inputs.yaleb, inputs.few, inputs.seed)
     for name in methods.NAMES:
-        if name not in ON_YALEB:
+        if name not in ON_YALEB and not methods.find(name).network:
             yield case_of(inputs, name, "AR", inputs.ar)
     for name in (*ON_YALEB, "rsc", "src_identity", "unified"):
         yield case_of(inputs, name, "Yale B", few, features="pixel")

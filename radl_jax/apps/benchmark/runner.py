@@ -12,6 +12,7 @@ from radl_jax.apps.benchmark import (
     algorithms,
     binaries,
     feature_maps,
+    photos,
     recognisers,
     sizes,
     solvers,
@@ -36,7 +37,7 @@ _CASES = {
     "sizes": sizes.cases,
     "scale": sizes.large_galleries,
 }
-PARTS = ("binaries", *_CASES)
+PARTS = ("binaries", *_CASES, "photos")
 
 
 def _table(rows: Sequence[Row]) -> list[list[str]]:
@@ -58,7 +59,7 @@ def _rows(part: str, inputs: Inputs, repeats: int) -> list[Row]:
 
 
 def _require_peers() -> None:
-    for name in ("spams", "cv2", "threadpoolctl"):
+    for name in ("spams", "cv2", "threadpoolctl", "onnxruntime"):
         if not importlib.util.find_spec(name):
             raise ValueError(f'the peers are not installed ({name}): pip install ".[peers]"')
 
@@ -77,6 +78,7 @@ def run(
     *,
     ar_dir: Path | None,
     yaleb_dir: Path | None,
+    lfw_dir: Path | None = None,
     max_probes: int,
     repeats: int,
     seed: int,
@@ -85,12 +87,15 @@ def run(
     """Runs these parts, prints their tables as they come, and returns what `results.json` holds."""
     if set(parts) - {"binaries", "scale"}:
         _require_peers()
-    notice = _notice({"AR": ar_dir, "Yale B": yaleb_dir})
+    notice = _notice({"AR": ar_dir, "Yale B": yaleb_dir}) if set(parts) - {"photos"} else ""
     found: dict[str, list[Row]] = {}
     with workers() as pool:
         inputs = Inputs(ar_dir, yaleb_dir, max_probes, seed, pool)
         for part in sorted(parts, key=PARTS.index):
-            found[part] = _rows(part, inputs, repeats)
+            if part == "photos":
+                found[part] = list(photos.rows(lfw_dir, pool, max_probes, repeats, seed))
+            else:
+                found[part] = _rows(part, inputs, repeats)
             print(part, grids.aligned(_table(found[part])), "", sep="\n", flush=True)
     results = {"synthetic": bool(notice), "flags": flags, **output.environment()}
     results["product_gflops"] = product_rate() / 1e9

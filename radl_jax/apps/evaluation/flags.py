@@ -11,7 +11,7 @@ from radl_jax.apps.evaluation import journal
 from radl_jax.apps.evaluation.planning import Options
 
 _SWEPT = {
-    "features": f"The feature maps to try, from {', '.join(features.BY_NAME)}",
+    "features": f"The feature maps to try, from {', '.join(features.KNOWN)}",
     "size": "The sizes at which to describe the faces, each as HEIGHTxWIDTH",
     "atoms": "The sizes of the auxiliary dictionary to try",
     "lam": "The values of lambda to try, the weight of the penalty on the code",
@@ -44,6 +44,7 @@ def experiment_flags(
             flags.define(values, _flag(name), default, flags.list_of(parser), text)
     flags.define_set(values, sweeping=True)
     flags.define_cut(values)
+    flags.define_networks(values)
     DEFINE_bool("resume", False, "Go on from the rows that --out_dir holds.", values)
     return values
 
@@ -67,6 +68,7 @@ def options(values: FlagValues, program: str, usual: Sequence[str] = ()) -> Opti
 
     The `usual` methods run where --methods has no value.
     """
+    flags.use_networks(values)
     asked = flags.recorded(values)
     chosen = {name: methods.find(name) for name in values.methods or usual}
     wishes = {name: axis for name in flags.SETTINGS if (axis := asked.get(_flag(name)))}

@@ -9,6 +9,7 @@ from jax.typing import ArrayLike
 from radl_jax import data, methods
 from radl_jax.apps.evaluation.journal import Result
 from radl_jax.apps.reporting import pages
+from radl_jax.features import crops
 from radl_jax.methods.interface import feature_maps, read_by
 from radl_jax.output import Row
 
@@ -37,7 +38,7 @@ def _card(split: data.Split, result: Result, maps: np.ndarray | None, index: int
         own = np.flatnonzero(enrolled == name)
         return pages.picture(split.gallery.samples[own[0]]) if len(own) and pictured else None
 
-    pictured, stranger = probe.ndim == 2, not run.enrolled[index]
+    pictured, stranger = probe.ndim > 1, not run.enrolled[index]
     threshold = result.measures.get("threshold")
     accepted = run.score[index] > (-np.inf if threshold is None else threshold)
     return {
@@ -70,12 +71,10 @@ def of_probes(split: data.Split, result: Result, maps: np.ndarray | None, seed: 
 def of_atoms(trained: methods.Trained, sample: ArrayLike) -> list[str]:
     """The first atoms, averaged over their bands, if they are laid out as `sample` is described."""
     method, settings, learned, _ = trained
-    if "atoms" not in learned or np.ndim(sample) != 2:
+    if "atoms" not in learned or np.ndim(sample) == 1 or methods.uses_network(method, settings):
         return []
     describe = feature_maps if method.takes_features else method.describe
-    layout = jax.eval_shape(
-        describe, np.asarray(sample, np.float32), methods.view(method, settings)
-    )
+    layout = jax.eval_shape(describe, crops.grey(sample), methods.view(method, settings))
     return [
         pages.picture(pages.stretched(atom.reshape(-1, *layout.shape[-2:]).mean(axis=0)))
         for atom in np.asarray(learned["atoms"])[:_ATOMS]
@@ -86,7 +85,7 @@ def of_atoms(trained: methods.Trained, sample: ArrayLike) -> list[str]:
 def of_rounds(trained: methods.Trained, split: data.Split, seed: int) -> list[Row]:
     """For two probes, what each round of the method ends with. A mask is laid over the probe."""
     method, settings, _, enrolled = trained
-    if method.rounds is None or split.probes.samples.ndim != 3:
+    if method.rounds is None or split.probes.samples.ndim == 2:
         return []
     # No setting is traced here, since the number of rounds is the length of a stack.
     function, read = method.rounds, read_by(method.rounds, settings)

@@ -206,7 +206,8 @@ def _variants(
     """The axes of each of a method's rows on one split, with the settings that they settle."""
     method = options.methods[name]
     takes_features = method.defaults.features is not None or method.takes_features
-    usual, shape = experiment.usual if takes_features else {}, split.probes.samples.shape[1:]
+    usual = experiment.usual if takes_features else {}
+    shape = features.crops.seen_size(split.probes.samples.shape[1:])
     variants = []
     for wishes in combinations({**usual, **asked(experiment, options)}):
         given: Row = {"tau": experiment.tau.get(name), "seed": options.seed} | wishes
@@ -262,9 +263,10 @@ def plan(experiment: Experiment, options: Options) -> Plan:
         for name, method in options.methods.items():
             for turn, (axes, settings) in enumerate(_variants(experiment, options, name, split)):
                 _check_sense(name, method, settings, split)
+                settled = dict(settings.values)
+                settings = methods.framed(method, settings, split.gallery.samples)
                 training = Training(name, settings, taught if method.learn else enrolled)
                 key = _digest(repr(training), tested, split.synthetic)
-                settled = dict(settings.values)
                 row = {"method": name} | axes | condition | {"settings": _as_text(settled)}
                 cells.append((_as_text(row), key))
                 if key in prints:

@@ -19,9 +19,11 @@ from radl_jax.apps.evaluation.planning import Experiment, Options
 from radl_jax.data.databases import own
 from radl_jax.methods import Method, Parameter
 from radl_jax.output import Row
+from radl_jax.recogniser.intake import some
 
 MOST_SPLITS = 1000
 _USUAL = ("nearest", "crc", "radl", "unified")
+_FOR_PHOTOGRAPHS = ("unified", "sface", "hybrid")
 _LEVEL = Parameter(0.0, low=0, high=100)
 _RULES = {
     "gallery_images": Parameter(1, low=1),
@@ -33,8 +35,10 @@ _RULES = {
 }
 
 
-def usual_methods(vectors: bool) -> list[str]:
+def usual_methods(vectors: bool, photos: bool = False) -> list[str]:
     """The methods that run unless others are chosen."""
+    if photos:
+        return list(_FOR_PHOTOGRAPHS)
     return [name for name in _USUAL if not vectors or interface.find(name).takes_features]
 
 
@@ -85,7 +89,7 @@ def _notes(
         if people := np.unique(database.subjects[unused]).tolist():
             yield (
                 f"With {count} in the gallery, these people have too few images to be probed, and "
-                f"are not enrolled: {labelled.some(people)}."
+                f"are not enrolled: {some(people)}."
             )
     learners = [name for name, method in options.methods.items() if method.learn]
     if learners and not any("external" in drawn for drawn in roles.values()):
@@ -163,6 +167,7 @@ def evaluate(
     names: Iterable[str | int] | None = None,
     *,
     methods: str | Method | Iterable[str | Method] | Mapping[str, str | Method] | None = None,
+    photos: bool = False,
     gallery_images: int | Iterable[int] = 1,
     splits: int = 10,
     external_people: int = 0,
@@ -183,7 +188,8 @@ def evaluate(
             which are scaled to 0 to 255 as a file's are; or vectors `(count, features)`.
         names: For arrays, whom each sample shows, `(count,)`.
         methods: Names or `Method`s, or a mapping from what the tables are to call them. By default
-            nearest, crc, radl and, for images, unified.
+            nearest, crc, radl and, for images, unified; with `photos`, unified, sface and hybrid.
+        photos: Whether the samples are uncropped photographs, as a folder, files or RGB arrays.
         gallery_images: How many images of each person are enrolled; the rest are probes. Swept.
         splits: How many random splits are made.
         external_people: How many people of each split are only learned from.
@@ -229,14 +235,18 @@ def evaluate(
         "seed": checked("seed", seed),
     }
     folder = folder_for(out_dir, "evaluate", resume, overwrite)
-    found = (
-        labelled.read(Path(samples), **reading)
-        if names is None
-        else labelled.from_arrays(samples, names)
-    )
-    chosen = _named(usual_methods(found.database.images.ndim == 2) if methods is None else methods)
+    if names is None:
+        found = labelled.read(Path(samples), photos=photos, **reading)
+    else:
+        found = (labelled.from_photographs if photos else labelled.from_arrays)(samples, names)
+    usual = usual_methods(found.database.images.ndim == 2, photos)
+    chosen = _named(usual if methods is None else methods)
     wishes = {n: flags.declared(n, _listed(n, v), chosen.values()) for n, v in settings.items()}
-    record = {"data_dir": Path(samples) if filed else None, "methods": list(chosen)}
+    record = {
+        "data_dir": Path(samples) if filed else None,
+        "methods": list(chosen),
+        "photos": photos,
+    }
     options = Options(
         methods=chosen,
         folder=folder,

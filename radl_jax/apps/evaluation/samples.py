@@ -13,13 +13,12 @@ from radl_jax.data.databases.common import SYNTHETIC_NOTE
 from radl_jax.data.images import grey_levels
 from radl_jax.data.names import tidy
 from radl_jax.faces import fingerprints
-from radl_jax.recogniser import inputs, intake
-from radl_jax.recogniser.intake import Entry
+from radl_jax.features import crops
+from radl_jax.recogniser import inputs, intake, photographs
+from radl_jax.recogniser.intake import Entry, some
 
-OPTIONS = ("names_from", "vectors", "image_shape", "images_variable", "labels_variable")
+OPTIONS = ("photos", "names_from", "vectors", "image_shape", "images_variable", "labels_variable")
 """Those that `read` takes."""
-
-_MOST_NAMED = 5
 
 
 class Samples(NamedTuple):
@@ -27,12 +26,6 @@ class Samples(NamedTuple):
 
     database: data.Database
     notes: list[str]
-
-
-def some(names: Sequence[str]) -> str:
-    """The first few names, and how many more there are."""
-    more = len(names) - _MOST_NAMED
-    return ", ".join(names[:_MOST_NAMED]) + f" and {more:,} more" * (more > 0)
 
 
 def _packed(path: Path, **packing: Any) -> tuple[list[Entry], list[str]]:
@@ -85,19 +78,28 @@ def _sifted(entries: Sequence[Entry]) -> tuple[list[Entry], list[str]]:
 def _gathered(name: str, entries: Sequence[Entry], notes: Sequence[str] = ()) -> Samples:
     """The database of entries that hold their images or vectors."""
     kept, left = _sifted(entries)
+    photos = any(entry.box for entry in entries)
     if not kept:
-        raise ValueError(f"{name} has no sample to use. {' '.join(left)}")
-    samples, _, stretched = intake.read_people(kept, None)
+        raise ValueError(f"{name} has no sample to use. {' '.join([*notes, *left])}")
+    samples, _, stretched = intake.read_people(kept, crops.SHAPE if photos else None)
     people, files = np.array([(str(entry.person), entry.file) for entry in kept]).T
     database = data.Database(name, np.stack(samples), people, np.full(len(kept), "any"), files)
     return Samples(database, [*notes, *left, *stretched])
 
 
-def read(path: Path, *, names_from: Any = None, **packing: Any) -> Samples:
+def _cut_out(entries: Iterable[Entry]) -> tuple[list[Entry], list[str]]:
+    """The entries of photographs, each with its person's face, and a note of those without."""
+    chosen = photographs.labelled(entries)
+    held = [entry._replace(pixels=x.crop, box=x.box) for entry, faces, _ in chosen for x in faces]
+    return held, photographs.left_out(chosen)
+
+
+def read(path: Path, *, photos: bool = False, names_from: Any = None, **packing: Any) -> Samples:
     """The labelled samples of a folder of people or of an array file, read as `identify` reads.
 
     Args:
         path: The folder or the file.
+        photos: Whether the images are uncropped photographs.
         names_from: As in `data.list_people`, for a folder.
         **packing: Options of `data.read_arrays`, for a file.
     """
@@ -107,10 +109,16 @@ def read(path: Path, *, names_from: Any = None, **packing: Any) -> Samples:
             raise ValueError(f"`{name}` is not for {'an array file' if packed else 'a folder'}")
     entries, notes = _packed(path, **packing) if packed else (_filed(path, names_from), [])
     inputs.check_count(str(path), len(entries))
-    held = [
-        entry._replace(pixels=intake.resized(intake.crop(entry, None)))
-        for entry in tqdm.tqdm(entries, desc="reading", unit="face", leave=False, disable=None)
-    ]
+    if photos and packing.get("vectors"):
+        raise ValueError("give only one of `photos` and `vectors`")
+    progress = tqdm.tqdm(entries, desc="reading", unit="face", leave=False, disable=None)
+    if photos:
+        held, left = _cut_out(progress)
+        notes += left
+    else:
+        held = [
+            entry._replace(pixels=intake.resized(intake.crop(entry, None))) for entry in progress
+        ]
     database, notes = _gathered(path.resolve().name, held, notes)
     synthetic = any(
         (folder / SYNTHETIC_NOTE).exists() for folder in (path, *path.resolve().parents)
@@ -134,6 +142,18 @@ def from_arrays(samples: Iterable[Any], names: Iterable[inputs.Name]) -> Samples
         for index, (person, sample) in enumerate(zip(people, held, strict=True))
     ]
     return _gathered("Samples", entries)
+
+
+def from_photographs(photos: Iterable[Any], names: Iterable[inputs.Name]) -> Samples:
+    """Files or RGB arrays of uncropped photographs, each known by its index."""
+    entries = list(photographs.entries("samples", photos))
+    inputs.check_count("`samples`", len(entries))
+    people = map(inputs.name_key, inputs.checked_names("names", names, len(entries)))
+    named = (
+        entry._replace(file=str(index), person=str(person))
+        for index, (entry, person) in enumerate(zip(entries, people, strict=True))
+    )
+    return _gathered("Photographs", *_cut_out(named))
 
 
 def rendered(seed: int) -> Samples:

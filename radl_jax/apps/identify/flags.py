@@ -7,7 +7,7 @@ from absl import flags as absl_flags
 from radl_jax import methods
 from radl_jax.apps import flags
 from radl_jax.apps.identify.request import ROLES, Request
-from radl_jax.recogniser.enrolment import DEFAULT_METHOD
+from radl_jax.recogniser.enrolment import default_method
 
 _PATHS = {
     "gallery": "The people to know: a folder for each, or one image each, named after them.",
@@ -23,6 +23,7 @@ _PACKING: dict[str, tuple[flags.Parser, str]] = {
     "labels_variable": (str, "The variable of labels"),
 }
 _SWITCHES = {
+    "photos": "The images are uncropped photographs: find their faces, and name each.",
     "closed_set": "Always name the nearest person, since no probe shows a stranger.",
     "vectors": "The array files hold vectors, such as embeddings.",
     "list": "Show who is enrolled, and in how many images.",
@@ -70,18 +71,20 @@ def new_flags() -> absl_flags.FlagValues:
         "for all folders, or gallery:A,probes:B.",
     )
     names, roles = ", ".join(methods.NAMES), flags.list_of(flags.one_of(ROLES))
-    define("method", str, f"By default unified. One of {names}, or your own module:attribute.")
+    define("method", str, f"One of {names}, or module:attribute; by default unified or hybrid.")
     define("cropped", roles, f"Those of {', '.join(ROLES)} that need no --eyes.")
     define("far", _rate, "The share of strangers' probes that may get a name; by default 0.01.")
     define("threshold", flags.number(float, -1e9, 1e9), "The least score, in place of --far.")
     define("remove", str, "People to erase from --model, as in ann,bob or '\"Lee, Ann\",bob'.")
     flags.define_cut(values)
+    flags.define_networks(values)
     flags.define_set(values)
     return values
 
 
 def request_of(values: absl_flags.FlagValues) -> Request:
     """What the parsed flags ask for."""
+    flags.use_networks(values)
     recorded = flags.recorded(values)
 
     def given(*names: str) -> dict[str, Any]:
@@ -92,7 +95,7 @@ def request_of(values: absl_flags.FlagValues) -> Request:
         raise ValueError("--set cannot change a saved --model: make a new one by --gallery")
     if not values.model:
         try:
-            method = methods.find(values.method or DEFAULT_METHOD)
+            method = methods.find(values.method or default_method(values.photos))
         except ValueError as error:
             raise ValueError(f"--method: {error}") from error
         settings |= flags.set_value(values, method)

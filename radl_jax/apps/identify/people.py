@@ -4,12 +4,12 @@ import csv
 import re
 
 from radl_jax.apps.identify import sources
-from radl_jax.apps.identify.request import Request
+from radl_jax.apps.identify.request import Request, check_photos
 from radl_jax.data import names as spelling
-from radl_jax.recogniser import intake, storage
-from radl_jax.recogniser.enrolment import DEFAULT_METHOD, enrol, fit
+from radl_jax.recogniser import intake, photographs, storage
+from radl_jax.recogniser.enrolment import albums, default_method, enrol, fit
 from radl_jax.recogniser.inputs import Name
-from radl_jax.recogniser.intake import Entry
+from radl_jax.recogniser.intake import Entry, People, Shape
 from radl_jax.recogniser.model import Model
 
 
@@ -18,8 +18,13 @@ def saved_model(request: Request) -> Model | None:
     if not request.model:
         return None
     model = storage.load(request.model, method=request.method)
-    if request.vectors and len(model.shape) == 2:
+    if request.vectors and len(model.shape) > 1:
         raise ValueError(f"--model {request.model} holds images, so --vectors does not apply")
+    if request.photos and not model.photos:
+        raise ValueError(
+            f"--model {request.model} was made without --photos: make a new one with it"
+        )
+    check_photos(request._replace(photos=model.photos))
     if request.eyes and not model.aligned and "gallery" not in request.cropped:
         raise ValueError(
             f"--model {request.model} was made without --eyes; if its faces were cropped like "
@@ -60,15 +65,27 @@ def enrolled(
     """The model to identify with, and any warnings about what went into it."""
     if saved and "gallery" not in roles:
         return saved, []
-    gallery = sources.progress(roles["gallery"], "gallery")
-    images, names, notes = intake.read_people(gallery, saved.shape if saved else None)
+
+    def read(role: str, shape: Shape | None) -> People:
+        entries = sources.progress(roles[role], role)
+        if not request.photos:
+            return intake.read_people(entries, shape)
+        if role == "external":
+            return photographs.spare_people(entries)
+        return photographs.read_people(entries, saved and albums(saved), strict=False)
+
+    images, names, notes = read("gallery", saved.shape if saved else None)
     if saved:
         return enrol(saved, images, _typed(names, saved)), notes
-    method, external = request.method or DEFAULT_METHOD, None
+    method, external = request.method or default_method(request.photos), None
     if "external" in roles:
-        entries = sources.progress(roles["external"], "external")
-        others = intake.read_people(entries, images[0].shape)
+        others = read("external", images[0].shape)
         external, notes = (others.images, others.names), notes + others.notes
     aligned = any(entry.step for entry in roles["gallery"])
-    settings = {"seed": request.seed, **request.settings}
-    return fit(images, names, method=method, external=external, aligned=aligned, **settings), notes
+    options = {
+        "seed": request.seed,
+        "aligned": aligned,
+        "photos": request.photos,
+        **request.settings,
+    }
+    return fit(images, names, method=method, external=external, **options), notes

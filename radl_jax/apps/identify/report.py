@@ -48,7 +48,7 @@ class Selection:
         add(self.kept[section], (priority, row, image, occlusion))
 
 
-def render(model: Model, record: Row, selection: Selection) -> str:
+def render(model: Model, record: Row, selection: Selection, photographs: list[Row]) -> str:
     """The page, which needs no other file."""
     picture = functools.partial(pages.picture, height=_HEIGHT)
 
@@ -85,5 +85,6 @@ def render(model: Model, record: Row, selection: Selection) -> str:
         notice=" ".join(record["notes"]),
         summary=[tables.about(model), *tables.sentences(record["rows"][0])],
         sections=sections,
+        photographs=photographs,
         record=output.as_json(record),
     )

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from radl_jax import data, methods, output
 from radl_jax.data.layouts import NamesFrom
 from radl_jax.recogniser import inputs
-from radl_jax.recogniser.enrolment import DEFAULT_METHOD
+from radl_jax.recogniser.enrolment import default_method
 
 ROLES = ("gallery", "probes", "external")
 PREDICTIONS, RESULTS, REPORT = FILES = ("predictions.csv", "results.json", "report.html")
@@ -36,6 +36,7 @@ class Request(NamedTuple):
     eyes: Path | None = None
     names_from: Mapping[str, NamesFrom] | None = None
     vectors: bool = False
+    photos: bool = False
     cropped: tuple[str, ...] = ()
     far: float | None = None
     threshold: float | None = None
@@ -62,6 +63,7 @@ def check(request: Request) -> Path | None:
     paths = request.paths
     if len(request.acceptance) > 1:
         raise ValueError(f"give only one of --{' and --'.join(request.acceptance)}")
+    check_photos(request)
     if request.remove and not (request.model and request.save_model):
         raise ValueError(
             "--remove needs --model and --save_model: to change the model itself, give it as both, "
@@ -89,12 +91,21 @@ def check(request: Request) -> Path | None:
     return folder
 
 
+def check_photos(request: Request) -> None:
+    """Refuses the flags that make no sense where the faces are found in photographs."""
+    for flag in ("eyes", "cropped", "vectors"):
+        if request.photos and getattr(request, flag):
+            raise ValueError(
+                f"--{flag} does not apply to --photos, whose faces are found and aligned"
+            )
+
+
 def _check_method(request: Request) -> None:
     if request.model:
         for flag in [*request.settings, *{"external"} & set(request.paths)]:
             raise ValueError(f"--{flag} cannot change a saved --model: make a new one by --gallery")
         return
-    name = request.method or DEFAULT_METHOD
+    name = request.method or default_method(request.photos)
     try:
         inputs.settled(name, dict(request.settings))
     except ValueError as error:

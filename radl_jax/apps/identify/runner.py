@@ -1,5 +1,6 @@
 """Running the job: get a model, stream the probes through it, and write the outputs together."""
 
+import functools
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -8,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from radl_jax import methods, output
-from radl_jax.apps.identify import copies, people, report, sources, tables
+from radl_jax.apps.identify import copies, outlines, people, report, sources, tables
 from radl_jax.apps.identify.request import FILES, PREDICTIONS, REPORT, RESULTS, Request, check
 from radl_jax.apps.reporting.timing import Stopwatch
 from radl_jax.output import Row
-from radl_jax.recogniser import intake, prediction, storage
+from radl_jax.recogniser import intake, photographs, prediction, storage
 from radl_jax.recogniser.enrolment import remove
 from radl_jax.recogniser.intake import Entry
 from radl_jax.recogniser.model import Model
@@ -40,6 +41,7 @@ def _run(request: Request, folder: Path | None) -> None:
         known = [str(name) for name in saved.names] if saved else []
         if saved and len(saved.shape) == 1:
             request = request._replace(vectors=True)
+        request = request._replace(photos=saved.photos) if saved else request
         roles = sources.listed(request, known, bool(request.eyes or (saved and saved.aligned)))
         model, notes = people.enrolled(request, saved, roles)
     notes += tables.shared_images(model) if "gallery" in roles else []
@@ -57,12 +59,31 @@ def _run(request: Request, folder: Path | None) -> None:
         _identify(request, model, roles["probes"], notes, folder, enrolling)
 
 
+def _faces_of(entries: Iterable[Entry]) -> Iterator[Entry]:
+    """An entry for each face, or one with the reason for a photograph that has none.
+
+    A folder's name goes to the clearly dominant face alone.
+    """
+    for entry, faces, reason in photographs.search(entries):
+        foremost = photographs.foremost(faces)
+        for number, face in enumerate(faces, 1):
+            person = entry.person if len(foremost) == 1 and face is foremost[0] else None
+            place = number if len(faces) > 1 else None
+            yield entry._replace(pixels=face.crop, person=person, face=place, box=face.box)
+        if not faces:
+            yield entry._replace(step=functools.partial(_refuse, reason), pixels=np.empty(0))
+
+
+def _refuse(reason: str, *_: Any) -> np.ndarray:
+    raise ValueError(reason)
+
+
 def _matches(
     model: Model, entries: Iterable[Entry], acceptance: dict[str, Any]
 ) -> Iterator[tuple[Row, np.ndarray | None, Match]]:
     """Each probe's row, with its image, if it has a sound one, and its answer."""
     enrolled, names = copies.marks(np.asarray(model.gallery.samples)), set(map(str, model.names))
-    for chunk in methods.chunks(entries):
+    for chunk in methods.chunks(_faces_of(entries) if model.photos else entries):
         images, reasons, known = {}, {}, {}
         for index, entry in enumerate(chunk):
             try:
@@ -72,7 +93,8 @@ def _matches(
                 known[index] = enrolled & copies.marks(copies.as_enrolled(face, images[index]))
             except ValueError as error:
                 reasons[index] = str(error).removeprefix(entry.where).strip()
-        found = iter(prediction.predict(model, images.values(), **acceptance, maps=True))
+        faces = photographs.Crops(images.values())
+        found = iter(prediction.predict(model, faces, **acceptance, maps=True))
         for index, entry in enumerate(chunk):
             match, reason = next(found) if index in images else None, reasons[index]
             if match is None:
@@ -82,7 +104,7 @@ def _matches(
                 match = match._replace(status="stretched", reason=f"the image {reason}{also}")
             truth = entry.person if entry.person in names else None  # All of theirs may be blank.
             row = tables.row(entry._replace(person=truth), match, bool(known.get(index)))
-            yield row, images.get(index), match
+            yield row | tables.box(entry) if model.photos else row, images.get(index), match
 
 
 def _identify(
@@ -109,12 +131,13 @@ def _identify(
         "compile_seconds": enrolling.compiling + naming.compiling,
         "rows": [summary],
     }
+    outlined = outlines.pictures(probes, rows) if model.photos else []
     results = record | {"names": model.names, "predictions": rows}
     output.write(
         {
             folder / PREDICTIONS: tables.as_csv(rows),
             folder / RESULTS: output.as_json(results),
-            folder / REPORT: report.render(model, record, shown),
+            folder / REPORT: report.render(model, record, shown, outlined),
         }
     )
     print(*tables.excerpt(rows), *tables.sentences(summary), sep="\n")

@@ -9,15 +9,16 @@ from radl_jax import output
 from radl_jax.faces import fingerprints
 from radl_jax.output import Row
 from radl_jax.recogniser import framing
-from radl_jax.recogniser.calibration import FEWEST
+from radl_jax.recogniser.calibration import FAR, FEWEST
 from radl_jax.recogniser.inputs import Name
 from radl_jax.recogniser.intake import Entry
 from radl_jax.recogniser.model import Model
-from radl_jax.recogniser.prediction import FAR, RUNNERS_UP, Match, least_score
+from radl_jax.recogniser.prediction import RUNNERS_UP, Match, least_score
 
 _RUNNERS_UP = [f"runner_up_{place + 1}" for place in range(RUNNERS_UP)]
 _ANSWER = ("label", "score", *_RUNNERS_UP, "occluded", "status", "reason")
 _COLUMNS = ("file", *_ANSWER, "truth", "in_gallery", "face")
+BOX = ("x", "y", "width", "height")
 _STATUSES = ("unverified", "unknown", "invalid", "unconverged", "stretched")
 _EXCERPT = 10
 
@@ -32,6 +33,11 @@ def row(entry: Entry, match: Match, in_gallery: bool) -> Row:
     return {column: fields.get(column) for column in _COLUMNS}
 
 
+def box(entry: Entry) -> Row:
+    """The further columns of a face in a photograph."""
+    return dict(zip(BOX, entry.box or [None] * len(BOX), strict=True))
+
+
 def nearest(row: Row) -> str | None:
     """The person at rank 1, whether or not the probe was accepted."""
     return row["label"] or row["runner_up_1"]
@@ -39,7 +45,7 @@ def nearest(row: Row) -> str | None:
 
 def as_csv(rows: list[Row]) -> str:
     """`predictions.csv`."""
-    return output.as_csv(_COLUMNS, (list(row.values()) for row in rows))
+    return output.as_csv(list(rows[0]), (list(row.values()) for row in rows))
 
 
 def _percent(count: int, total: int) -> float | None:
@@ -80,11 +86,12 @@ def _counted(count: int, one: str, many: str = "") -> str:
 def about(model: Model) -> str:
     """The model in a sentence."""
     people = _counted(len(model.names), "person", "people")
-    images = _counted(len(model.gallery.labels), "image" if len(model.shape) == 2 else "vector")
+    images = _counted(len(model.gallery.labels), "vector" if len(model.shape) == 1 else "image")
     learning = "with" if model.learned or model.external else "without"
     size = "x".join(map(str, model.shape)) + " features" * (len(model.shape) == 1)
+    size = "cut out of photographs" if model.photos else f"at {size}"
     return (
-        f"The gallery has {people} in {images}, at {size}. "
+        f"The gallery has {people} in {images}, {size}. "
         f"The method is {model.method}, {learning} external faces."
     )
 
@@ -106,11 +113,11 @@ def shared_images(model: Model) -> list[str]:
 
 def unaligned(model: Model) -> list[str]:
     """A warning, if the gallery looks like whole photographs, on which every method fails."""
-    if model.aligned or len(model.shape) == 1 or not framing.seems_unaligned(model.gallery):
+    if model.aligned or len(model.shape) != 2 or not framing.seems_unaligned(model.gallery):
         return []
     return [
-        "The faces seem not to be aligned: crop them alike, from the brow to the chin, or give the "
-        "eyes' positions with --eyes."
+        "The faces seem not to be aligned: pass --photos to have them found, crop them alike from "
+        "the brow to the chin, or give the eyes' positions with --eyes."
     ]
 
 

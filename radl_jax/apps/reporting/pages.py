@@ -12,6 +12,8 @@ import numpy as np
 from jax.typing import ArrayLike
 from PIL import Image
 
+from radl_jax.features import crops
+
 _TINT = np.array([255, 40, 40])
 
 
@@ -35,8 +37,11 @@ def data_uri(content: bytes, media_type: str) -> str:
 def picture(image: ArrayLike, *, occlusion: ArrayLike | None = None, height: int = 112) -> str:
     """A grey or RGB image of 0 to 255 as a data URI, shrunk to at most `height` rows.
 
-    An `occlusion` map of 0 to 1, at any resolution, is laid over a grey image in red.
+    An `occlusion` map of 0 to 1, at any resolution, is laid in red over a grey image, or over the
+    window of a colour crop.
     """
+    if occlusion is not None and np.ndim(image) == 3:
+        image = crops.grey(image)
     shown = Image.fromarray(np.nan_to_num(np.asarray(image, float)).clip(0, 255).astype(np.uint8))
     shown.thumbnail((4 * height, height))
     if occlusion is not None:
@@ -47,6 +52,14 @@ def picture(image: ArrayLike, *, occlusion: ArrayLike | None = None, height: int
     buffer = io.BytesIO()
     shown.save(buffer, "PNG")
     return data_uri(buffer.getvalue(), "image/png")
+
+
+def photograph(colours: np.ndarray, side: int) -> str:
+    """A photograph of bytes as a JPEG's data URI, shrunk to at most `side` each way."""
+    shown, buffer = Image.fromarray(colours), io.BytesIO()
+    shown.thumbnail((side, side))
+    shown.save(buffer, "JPEG")
+    return data_uri(buffer.getvalue(), "image/jpeg")
 
 
 def stretched(values: ArrayLike) -> np.ndarray:
