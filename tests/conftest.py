@@ -26,6 +26,16 @@ def real_faces():
     return Path(os.environ["RADL_FACES"])
 
 
+@pytest.fixture(scope="session")
+def networks():
+    """The folder of the two networks' files. No test downloads them."""
+    if not os.environ.get("RADL_NETWORKS"):
+        pytest.skip("RADL_NETWORKS names no folder of networks")
+    for module in ("cv2", "onnx"):
+        pytest.importorskip(module)
+    return Path(os.environ["RADL_NETWORKS"])
+
+
 @pytest.fixture(autouse=True, scope="module")
 def compiled_programs_are_dropped():
     """Each holds memory maps, of which a process may have only so many."""

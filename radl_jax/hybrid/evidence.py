@@ -12,6 +12,7 @@ from radl_jax.arrays import dot, sqrt, unit
 # The cosine between two people's embeddings is nearly normal, with this mean and deviation.
 CHANCE, SPREAD = 0.10, 0.085
 _TRUST = 8.0  # the people after which a gallery's own chance level counts as much as that mean
+_DOUBT = 2.0  # the variance that an unknown chance level adds is this over people + _TRUST
 # An embedding's length tells how much of a face the network saw: none at the first, and enough for
 # the full weight at the second.
 _BLIND, _CLEAR = 4.5, 10.5
@@ -85,7 +86,11 @@ def standardised(scores: Array) -> Array:
 def surprise(z: Array, subjects: Array | int) -> Array:
     """−log(subjects·P(Z > z)). For a stranger's best z, that has the standard Gumbel distribution.
 
+    Z is widened for few subjects, whose chance levels are less sure.
+
     >>> round(float(surprise(jnp.array(0.0), 1)), 3)
     0.693
     """
-    return -jax.scipy.special.log_ndtr(-z) - jnp.log(jnp.asarray(subjects, z.dtype))
+    subjects = jnp.asarray(subjects, z.dtype)
+    width = jnp.sqrt(1 + _DOUBT / (subjects + _TRUST))
+    return -jax.scipy.special.log_ndtr(-z / width) - jnp.log(subjects)

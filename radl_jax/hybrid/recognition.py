@@ -19,7 +19,7 @@ from radl_jax.unified import cues
 
 _SHORTLIST = 128
 _SURE, _POSSIBLE = 7.0, 2.0  # scores that one stranger in 1,000 and one in 8 reach
-_COVERED, _UNCLEAR = 0.1, 10.0  # the hidden share, and the embedding's length, that raise doubt
+_COVERED = 0.1  # the hidden share that raises doubt
 _HIDDEN_WEIGHT = 0.5  # a hidden cell still sees much of the face around it
 _PER_DEVIATION = 0.5  # the log-likelihood ratio for each unit of `unified`'s standard score
 _POSE = 6.0  # the standard score that a like pose and light give a stranger in a photograph
@@ -205,7 +205,7 @@ def _of_colour(crop: Array, model: Model, looks: int) -> tuple[Array, Array, Arr
     occlusion = auxiliary.hidden(model.auxiliary, inner)[_CELLS]
     z = evidence.standard(*evidence.cosines(embedding, model.templates))
     score, covered = evidence.surprise(z.max(), subjects), jnp.mean(occlusion > 0.5) > _COVERED
-    doubt = (score < _SURE) & ((score > _POSSIBLE) | covered | (length < _UNCLEAR))
+    doubt = (score < _SURE) & ((score > _POSSIBLE) | covered)
     z, scores = _only_if(
         doubt,
         functools.partial(_second_opinion, looks=looks),

@@ -26,7 +26,8 @@ _NEAR = 24  # pixels of a look, within which a find is the face looked at
 _SAME = 0.4  # the share of the smaller box in the larger, from which on two finds are one face
 
 # YuNet's scores. Clean faces reach 0.9, and those that are half covered mostly 0.7.
-_HINT, _FAINT_HINT, _FACE, _SETTLED = 0.3, 0.1, 0.65, 0.91
+_HINT, _FAINT_HINT, _FACE, _SETTLED, _SAME_SCORE = 0.3, 0.1, 0.65, 0.9, 0.01
+_MOST_LOOKS, _TURNED = 3, 0.06  # the angle in radians
 
 _threads, _creating = threading.local(), threading.Lock()
 
@@ -129,11 +130,20 @@ def _looked_at(photo: np.ndarray, face: Face) -> Face:
 
 
 def _refined(photo: np.ndarray, face: Face) -> Face:
-    """After one look, or after two if the first leaves doubt."""
-    first = _looked_at(photo, face)
-    if not 0 < first.score < _SETTLED:
-        return first
-    return max(first, _looked_at(photo, first), key=lambda each: each.score)
+    """After a look, and after more if that leaves doubt or turns the face further.
+
+    YuNet sees only part of a face's tilt, so a tilted one comes upright in steps.
+    """
+    face = face._replace(score=0.0)
+    for _ in range(_MOST_LOOKS):
+        seen = _looked_at(photo, face)
+        if seen.score <= face.score - _SAME_SCORE or not seen.score:
+            break
+        steps = [alignment.similarity(each.points)[0] for each in (seen, face)]
+        turned, first, face = abs(np.angle(steps[0] / steps[1])) > _TURNED, not face.score, seen
+        if not (turned or (first and face.score < _SETTLED)):
+            break
+    return face
 
 
 def _distinct(faces: list[Face]) -> list[Face]:

@@ -58,8 +58,8 @@ def _rows(part: str, inputs: Inputs, repeats: int) -> list[Row]:
     return list(sizes.with_growth(rows) if part == "scale" else rows)
 
 
-def _require_peers() -> None:
-    for name in ("spams", "cv2", "threadpoolctl", "onnxruntime"):
+def _require_peers(parts: Sequence[str]) -> None:
+    for name in ("spams", "cv2", "threadpoolctl", *["onnxruntime"] * ("photos" in parts)):
         if not importlib.util.find_spec(name):
             raise ValueError(f'the peers are not installed ({name}): pip install ".[peers]"')
 
@@ -86,7 +86,7 @@ def run(
 ) -> Row:
     """Runs these parts, prints their tables as they come, and returns what `results.json` holds."""
     if set(parts) - {"binaries", "scale"}:
-        _require_peers()
+        _require_peers(parts)
     notice = _notice({"AR": ar_dir, "Yale B": yaleb_dir}) if set(parts) - {"photos"} else ""
     found: dict[str, list[Row]] = {}
     with workers() as pool:
