@@ -6,6 +6,8 @@ Lists are comma-separated, and are swept. By default the methods are nearest, cr
 images, unified; with --photos they are unified, sface and hybrid.
 """
 
+from typing import Any
+
 from absl import flags
 
 from experiments import common
@@ -55,7 +57,9 @@ flags.DEFINE_bool("vectors", False, "The array file holds embeddings, not images
 def main() -> None:
     usual = random_splits.usual_methods(FLAGS.vectors, FLAGS.photos)
     options = common.options(FLAGS, "evaluate", usual)
-    reading = {name: FLAGS[name].value for name in samples.OPTIONS if FLAGS[name].value}
+    reading: dict[str, Any] = {
+        name: FLAGS[name].value for name in samples.OPTIONS if FLAGS[name].value
+    }
     if reading and not FLAGS.data_dir:
         raise ValueError(f"--{next(iter(reading))} describes --data_dir, which is not given")
     protocol = random_splits.Protocol(

@@ -1,5 +1,6 @@
 """What only an accelerator would reveal, checked on the lowered programs."""
 
+import itertools
 import re
 
 import jax
@@ -8,9 +9,10 @@ import pytest
 from jax.extend import source_info_util
 from jax.extend.core import jaxprs_in_params
 
-from radl_jax import methods, radl, weighted_lasso
+from radl_jax import hybrid, methods, radl, weighted_lasso
 from radl_jax.arrays import dot
 from radl_jax.faces import External, Faces
+from radl_jax.features import crops, sface
 
 
 def floats(*shape):
@@ -56,7 +58,7 @@ def test_a_float64_array_or_a_rough_product_is_noticed():
         check_lowering(lambda x: x @ x, floats(2, 2))
 
 
-@pytest.mark.parametrize("name", methods.NAMES)
+@pytest.mark.parametrize("name", [n for n in methods.NAMES if not methods.find(n).network])
 def test_every_method_lowers_at_full_precision(name):
     method = methods.find(name)
     settings = methods.settle(method, cut="device", num_classes=3, atoms=2)
@@ -73,6 +75,29 @@ def test_every_method_lowers_at_full_precision(name):
         return jax.vmap(lambda y: method.classify(model, y, settings)[0])(describe(probes))
 
     check_lowering(recognise, floats(6, 40, 32), floats(2, 40, 32))
+
+
+def sface_shapes():
+    def layer(inputs, outputs):
+        return sface.Layer(floats(inputs, outputs), floats(outputs), floats(outputs))
+
+    widths = [32, 64, 128, 128, 256, 256, *[512] * 6, 1024, 1024]
+    blocks = tuple((layer(9, a), layer(a, b)) for a, b in itertools.pairwise(widths))
+    return sface.Weights(layer(27, 32), blocks, floats(7, 7, 1024, 128), floats(128))
+
+
+@pytest.mark.parametrize("shape", [(40, 32), crops.SHAPE], ids=["grey", "colour"])
+def test_hybrid_lowers_at_full_precision(shape):
+    def recognise(weights, images):
+        model = hybrid.enrol(weights, images, np.arange(3), num_classes=3, copies=8)
+        return jax.vmap(lambda image: hybrid.classify(image, model).scores)(images)
+
+    check_lowering(recognise, sface_shapes(), floats(3, *shape))
+
+
+def test_the_networks_gradient_lowers_at_full_precision():
+    gradient = jax.vmap(jax.grad(lambda w, x: sface.embed(w, x).sum(), (0, 1)), (None, 0))
+    check_lowering(gradient, sface_shapes(), floats(2, 112, 112, 3))
 
 
 def test_learning_lowers_at_full_precision():

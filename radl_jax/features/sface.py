@@ -5,7 +5,7 @@ layer before it. Maps are `(rows, columns, channels)`.
 """
 
 import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -24,9 +24,9 @@ _INNER = 10  # the blocks after which the map still tells where the face is, and
 class Layer(NamedTuple):
     """A convolution, and the slope of its PReLU below zero."""
 
-    kernel: Array
-    bias: Array
-    slope: Array
+    kernel: Array | np.ndarray
+    bias: Array | np.ndarray
+    slope: Array | np.ndarray
 
 
 class Weights(NamedTuple):
@@ -69,7 +69,7 @@ def _depthwise(x: Array, layer: Layer, stride: int) -> Array:
     return _activated(functools.reduce(jnp.add, products), layer)
 
 
-def _through(x: Array, weights: Weights, blocks: slice) -> Array:
+def _through(x: Array, weights: Weights, blocks: "slice[Any, Any, Any]") -> Array:
     for (depthwise, pointwise), stride in zip(
         weights.blocks[blocks], _STRIDES[blocks], strict=True
     ):
@@ -81,12 +81,12 @@ def inner(weights: Weights, face: ArrayLike) -> Array:
     """The map `(14, 14, 512)` that the first ten blocks make of a face, as `embed` takes it."""
     check_shape("face", face, height=crops.SIDE, width=crops.SIDE, colours=3)
     patches = jnp.concatenate(_windows((floating(face) - 127.5) / 128, 1), axis=-1)
-    return _through(_pointwise(patches, weights.first), weights, np.s_[:_INNER])
+    return _through(_pointwise(patches, weights.first), weights, slice(_INNER))
 
 
 def cells(weights: Weights, inner: Array) -> Array:
     """What each of 7×7 places adds to the embedding, `(7, 7, 128)`, from the `inner` map."""
-    last = _through(inner, weights, np.s_[_INNER:])
+    last = _through(inner, weights, slice(_INNER, None))
     return einsum("ijc,ijcd->ijd", last, weights.head) + weights.offset[None, None] / 49
 
 

@@ -19,7 +19,7 @@ from radl_jax.linear import ridge_templates
 
 # A displacement is (log scale, angle, across, down), as `crops.moved` takes it. The detector takes
 # a covered face for smaller than it is.
-_MEAN, _DEVIATION = np.float32([-0.04, 0, 0, 0]), np.float32([0.08, 0.06, 3.5, 3.5])
+_MEAN, _DEVIATION = np.array([[-0.04, 0, 0, 0], [0.08, 0.06, 3.5, 3.5]], np.float32)
 _SEVERITY = 0.5, 1.7  # the range of the factor on both
 _RIDGE = 0.1  # of an atom's mean energy
 _MASKS = 128  # atoms whose every cell is an atom for the support

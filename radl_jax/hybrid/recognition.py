@@ -14,12 +14,14 @@ from radl_jax.arrays import dot, einsum, unit
 from radl_jax.decisions import checked_labels, label_of
 from radl_jax.features import crops, sface
 from radl_jax.hybrid import auxiliary, evidence
-from radl_jax.hybrid.auxiliary import Auxiliary
 from radl_jax.unified import cues
 
 _SHORTLIST = 128
 _SURE, _POSSIBLE = 7.0, 2.0  # scores that one stranger in 1,000 and one in 8 reach
-_COVERED = 0.1  # the hidden share that raises doubt
+_COVERED, _HOPELESS = (
+    0.15,
+    6.0,
+)  # the hidden share that raises doubt, unless the embedding is shorter
 _HIDDEN_WEIGHT = 0.5  # a hidden cell still sees much of the face around it
 _PER_DEVIATION = 0.5  # the log-likelihood ratio for each unit of `unified`'s standard score
 _POSE = 6.0  # the standard score that a like pose and light give a stranger in a photograph
@@ -35,7 +37,7 @@ class Model(NamedTuple):
         unified: The gallery as `unified` enrols it.
         frame: For grey images, where the network's frame lies over them.
         cells: For colour crops, each subject's `sface.cells`.
-        auxiliary: For colour crops, the auxiliary dictionary.
+        auxiliary: For colour crops, the `auxiliary.Auxiliary` dictionary.
     """
 
     weights: sface.Weights
@@ -43,7 +45,7 @@ class Model(NamedTuple):
     unified: unified.Model
     frame: crops.Frame | None = None
     cells: Array | None = None
-    auxiliary: Auxiliary | None = None
+    auxiliary: Any = None
 
 
 class Recognition(NamedTuple):
@@ -151,7 +153,7 @@ def _realigned(crop: Array, error: Array, model: Model, looks: int) -> tuple[Arr
     Each look undoes the displacement that the one before it showed, and mirrors that one.
     """
 
-    def look(state: tuple[Array, ...], mirrored: Array) -> tuple[tuple[Array, ...], Any]:
+    def look(state: Any, mirrored: Array) -> tuple[Any, Any]:
         def turned(x: Array) -> Array:
             return jnp.where(mirrored, x[:, ::-1], x)
 
@@ -204,7 +206,8 @@ def _of_colour(crop: Array, model: Model, looks: int) -> tuple[Array, Array, Arr
     length, subjects = jnp.linalg.norm(embedding), model.unified.enrolled.sum()
     occlusion = auxiliary.hidden(model.auxiliary, inner)[_CELLS]
     z = evidence.standard(*evidence.cosines(embedding, model.templates))
-    score, covered = evidence.surprise(z.max(), subjects), jnp.mean(occlusion > 0.5) > _COVERED
+    score = evidence.surprise(z.max(), subjects)
+    covered = (jnp.mean(occlusion > 0.5) > _COVERED) & (length > _HOPELESS)
     doubt = (score < _SURE) & ((score > _POSSIBLE) | covered)
     z, scores = _only_if(
         doubt,

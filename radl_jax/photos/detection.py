@@ -27,7 +27,8 @@ _SAME = 0.4  # the share of the smaller box in the larger, from which on two fin
 
 # YuNet's scores. Clean faces reach 0.9, and those that are half covered mostly 0.7.
 _HINT, _FAINT_HINT, _FACE, _SETTLED, _SAME_SCORE = 0.3, 0.1, 0.65, 0.9, 0.01
-_MOST_LOOKS, _TURNED = 3, 0.06  # the angle in radians
+_MOST_LOOKS, _TURNED = 3, 0.04  # a turn in radians that calls for another look
+_TILT_SEEN = 1 / 3  # the share of a face's tilt that its five points show
 
 _threads, _creating = threading.local(), threading.Lock()
 
@@ -114,34 +115,46 @@ def _searched(photo: np.ndarray, scale: float) -> Iterator[Face]:
     yield from (_placed(face, 1 / scale, (1 / scale - 1) * (0.5 + 0.5j)) for face in finds)
 
 
+def _mean(finds: list[Face]) -> Face:
+    """Mostly of the surest finds."""
+    boxes, points, scores = map(np.array, zip(*finds, strict=True))
+    shares = scores**4 / np.sum(scores**4)
+    return Face(shares @ boxes, shares @ points, scores.max())
+
+
 def _looked_at(photo: np.ndarray, face: Face) -> Face:
-    """The mean of the finds around the face, in an upright picture and its mirror image."""
+    """The mean of the finds around the face, in an upright picture and its mirror image.
+
+    A sure find that is upright already stands for the first of these.
+    """
     step, _ = alignment.similarity(face.points)
     step, middle = step * _LOOK_STEP, (_LOOK - 1) / 2 + 0.54j * _LOOK
     origin = face.points.mean() - step * middle
     image = alignment.warp(photo, step, origin, _LOOK)
-    finds = [*_finds(image, True), *map(_mirrored, _finds(image[:, ::-1], True))]
-    finds = [each for each in finds if abs(each.points.mean() - middle) < _NEAR]
-    if not finds:
+    sure = face.score > _SETTLED and abs(np.angle(step)) < 2 * _TURNED
+    plain = [_placed(face, 1 / step, -origin / step)] if sure else _finds(image, True)
+    views = plain, map(_mirrored, _finds(image[:, ::-1], True))
+    near = [[x for x in finds if abs(x.points.mean() - middle) < _NEAR] for finds in views]
+    if not any(near):
         return face._replace(score=0.0)
-    boxes, points, scores = map(np.array, zip(*finds, strict=True))
-    shares = scores**4 / np.sum(scores**4)
-    return _placed(Face(shares @ boxes, shares @ points, scores.max()), step, origin)
+    return _placed(_mean([_mean(finds) for finds in near if finds]), step, origin)
 
 
-def _refined(photo: np.ndarray, face: Face) -> Face:
-    """After a look, and after more if that leaves doubt or turns the face further.
-
-    YuNet sees only part of a face's tilt, so a tilted one comes upright in steps.
-    """
-    face = face._replace(score=0.0)
-    for _ in range(_MOST_LOOKS):
-        seen = _looked_at(photo, face)
-        if seen.score <= face.score - _SAME_SCORE or not seen.score:
+def _refined(photo: np.ndarray, hint: Face) -> Face:
+    """After a look, and after more if that leaves doubt or finds the face tilted."""
+    face = hint
+    for look in range(_MOST_LOOKS):
+        seen = _looked_at(photo, hint)
+        if look and seen.score < face.score - _SAME_SCORE:
             break
-        steps = [alignment.similarity(each.points)[0] for each in (seen, face)]
-        turned, first, face = abs(np.angle(steps[0] / steps[1])) > _TURNED, not face.score, seen
-        if not (turned or (first and face.score < _SETTLED)):
+        face, middle = seen, seen.points.mean()
+        turn = np.angle(alignment.similarity(seen.points)[0] / alignment.similarity(hint.points)[0])
+        if face.score > _SETTLED and abs(turn) > _TURNED:
+            further = np.exp(1j * turn * (1 / _TILT_SEEN - 1))
+            hint = _placed(face, further, middle - further * middle)._replace(score=0.0)
+        elif _HINT < face.score < _SETTLED and not look:
+            hint = face
+        else:
             break
     return face
 

@@ -174,7 +174,7 @@ def _cut_out(
             yield entry._replace(person=keys[count - 1])
 
     inputs.check_count(f"`{arguments[1]}`", len(keys))
-    return photographs.read_people(named(), model and albums(model)).images
+    return photographs.read_people(named(), albums(model) if model else None).images
 
 
 def albums(model: Model) -> dict[str, list[np.ndarray]]:

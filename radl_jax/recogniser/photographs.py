@@ -118,7 +118,8 @@ def _candidates(
     searched: list[Searched], known: Mapping[Any, Sequence[np.ndarray]]
 ) -> list[list[Found]]:
     """Each photograph's faces that recur most in its person's others, and are foremost of those."""
-    faces, rows = [each.faces for each in searched], collections.defaultdict(list)
+    faces = [each.faces for each in searched]
+    rows: dict[Any, list[int]] = collections.defaultdict(list)
     for row, each in enumerate(searched):
         rows[each.entry.person] += [row] * bool(each.faces)
     albums = {

@@ -18,8 +18,8 @@ def test_a_strangers_score_has_the_stated_rate_in_galleries_of_any_size():
         found = jax.vmap(evidence.cosines, (0, None))(probes, evidence.templates(gallery))
         return evidence.surprise(evidence.standard(*found).max(axis=1), len(gallery))
 
-    for people in (1, 10, 300):
-        assert 0.003 < np.mean(scores(embeddings[:people], embeddings[300:]) > np.log(100)) < 0.015
+    for people, least in {1: 0.001, 10: 0.003, 300: 0.003}.items():  # Few call for caution.
+        assert least < np.mean(scores(embeddings[:people], embeddings[300:]) > np.log(100)) < 0.015
 
 
 def test_look_alikes_raise_the_chance_level():

@@ -26,7 +26,7 @@ def _outlined(entry: intake.Entry, rows: list[Row]) -> Row:
 
 def pictures(probes: Sequence[intake.Entry], rows: Sequence[Row]) -> list[Row]:
     """The photographs with the most faces. They are read again, since all could not be held."""
-    faces = collections.defaultdict(list)
+    faces: dict[str, list[Row]] = collections.defaultdict(list)
     for row in rows:
         faces[row["file"]] += [row] * (row["x"] is not None)
     shown = []

@@ -72,7 +72,7 @@ def enrolled(
             return intake.read_people(entries, shape)
         if role == "external":
             return photographs.spare_people(entries)
-        return photographs.read_people(entries, saved and albums(saved), strict=False)
+        return photographs.read_people(entries, albums(saved) if saved else None, strict=False)
 
     images, names, notes = read("gallery", saved.shape if saved else None)
     if saved:
