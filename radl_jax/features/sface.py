@@ -5,7 +5,7 @@ layer before it. Maps are `(rows, columns, channels)`.
 """
 
 import functools
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -69,11 +69,10 @@ def _depthwise(x: Array, layer: Layer, stride: int) -> Array:
     return _activated(functools.reduce(jnp.add, products), layer)
 
 
-def _through(x: Array, weights: Weights, blocks: "slice[Any, Any, Any]") -> Array:
-    for (depthwise, pointwise), stride in zip(
-        weights.blocks[blocks], _STRIDES[blocks], strict=True
-    ):
-        x = _pointwise(_depthwise(x, depthwise, stride), pointwise)
+def _through(x: Array, weights: Weights, blocks: range) -> Array:
+    for block in blocks:
+        depthwise, pointwise = weights.blocks[block]
+        x = _pointwise(_depthwise(x, depthwise, _STRIDES[block]), pointwise)
     return x
 
 
@@ -81,12 +80,12 @@ def inner(weights: Weights, face: ArrayLike) -> Array:
     """The map `(14, 14, 512)` that the first ten blocks make of a face, as `embed` takes it."""
     check_shape("face", face, height=crops.SIDE, width=crops.SIDE, colours=3)
     patches = jnp.concatenate(_windows((floating(face) - 127.5) / 128, 1), axis=-1)
-    return _through(_pointwise(patches, weights.first), weights, slice(_INNER))
+    return _through(_pointwise(patches, weights.first), weights, range(_INNER))
 
 
 def cells(weights: Weights, inner: Array) -> Array:
     """What each of 7×7 places adds to the embedding, `(7, 7, 128)`, from the `inner` map."""
-    last = _through(inner, weights, slice(_INNER, None))
+    last = _through(inner, weights, range(_INNER, len(_STRIDES)))
     return einsum("ijc,ijcd->ijd", last, weights.head) + weights.offset[None, None] / 49
 
 

@@ -27,8 +27,8 @@ _SAME = 0.4  # the share of the smaller box in the larger, from which on two fin
 
 # YuNet's scores. Clean faces reach 0.9, and those that are half covered mostly 0.7.
 _HINT, _FAINT_HINT, _FACE, _SETTLED, _SAME_SCORE = 0.3, 0.1, 0.65, 0.9, 0.01
-_MOST_LOOKS, _TURNED = 3, 0.04  # a turn in radians that calls for another look
-_TILT_SEEN = 1 / 3  # the share of a face's tilt that its five points show
+_MOST_LOOKS, _TURNED = 3, 0.038  # a turn in radians that calls for another look
+_TILT_SEEN = 0.42  # the share of a face's tilt that its five points show
 
 _threads, _creating = threading.local(), threading.Lock()
 

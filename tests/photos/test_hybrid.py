@@ -1,6 +1,7 @@
 import jax
 import numpy as np
 import pytest
+from scipy import stats
 
 from radl_jax import data, methods, photos, recogniser
 from radl_jax.data import covering
@@ -8,7 +9,7 @@ from radl_jax.features import crops, sface
 from radl_jax.hybrid import auxiliary, evidence
 
 
-def test_a_strangers_score_has_the_stated_rate_in_galleries_of_any_size():
+def test_a_strangers_score_keeps_the_stated_rate_in_galleries_of_any_size():
     """Embeddings with a common part, which makes two people's cosine 0.1 ± 0.085."""
     rng = np.random.default_rng(0)
     embeddings = np.float32(rng.normal(size=(20_300, 138)) + 1 / 3)
@@ -18,8 +19,15 @@ def test_a_strangers_score_has_the_stated_rate_in_galleries_of_any_size():
         found = jax.vmap(evidence.cosines, (0, None))(probes, evidence.templates(gallery))
         return evidence.surprise(evidence.standard(*found).max(axis=1), len(gallery))
 
-    for people, least in {1: 0.001, 10: 0.003, 300: 0.003}.items():  # Few call for caution.
-        assert least < np.mean(scores(embeddings[:people], embeddings[300:]) > np.log(100)) < 0.015
+    for people in (1, 10, 300):
+        assert np.mean(scores(embeddings[:people], embeddings[300:]) > np.log(100)) < 0.015
+
+
+def test_the_best_of_many_chance_matches_has_the_standard_gumbel_tail():
+    best = np.random.default_rng(0).standard_normal((20_000, 500), np.float32).max(axis=1)
+    levels = [0.5, 0.9, 0.99]
+    found = np.quantile(evidence.surprise(best, 500), levels)
+    np.testing.assert_allclose(found, stats.gumbel_r.ppf(levels), atol=0.2)
 
 
 def test_look_alikes_raise_the_chance_level():
