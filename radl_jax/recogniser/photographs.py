@@ -3,6 +3,7 @@
 import collections
 import itertools
 import os
+import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -87,7 +88,11 @@ def search(given: Iterable[Entry]) -> Iterator[Searched]:
     rest = iter(given)
     with ThreadPoolExecutor(min(host.cores(), _MOST_THREADS)) as pool:
         while some := list(itertools.islice(rest, _AT_ONCE)):
-            yield from pool.map(_search, some)
+            # The reader's own filter is not safe among threads, unless this one encloses it.
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", module="PIL")
+                searched = list(pool.map(_search, some))
+            yield from searched
 
 
 def foremost(faces: Sequence[Found]) -> list[Found]:
