@@ -30,10 +30,10 @@ from radl_jax.solvers.stepping import (
 
 # The speed: tuned on face dictionaries. The optimum does not depend on them.
 _RELAXATION = 1.6  # ADMM converges for any value between 0 and 2
-_ROUNDS, _CHEAP_ROUNDS = 10, 16  # of ADMM in a step
+_ROUNDS, _CHEAP_ROUNDS = 7, 16  # of ADMM in a step
 _CHEAP = 50  # features a direction, above which a round costs next to nothing beside a gradient
 _SMALLEST_PRODUCT = 64  # directions; a smaller product takes hardly less time
-_DRIFT = 0.25  # the power of the measured ratio of squares that ρ follows: half way, in logarithms
+_DRIFT = 0.4  # the power of the measured ratio of squares that ρ follows; ½ is all the way
 _MOST_RATIO = 1e2  # of those squares, either way
 _GAIN_FALL, _GAIN_RISE = 0.8, 10  # the most in one step; too low a gain overshoots
 
