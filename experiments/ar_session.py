@@ -7,7 +7,7 @@ from absl import flags
 
 from experiments import common
 from radl_jax import data
-from radl_jax.apps import evaluation
+from radl_jax.apps import evaluation, launching
 from radl_jax.apps.evaluation import published
 
 FLAGS = common.experiment_flags("src,esrc,rsc,radl_no_dl,radl", atoms="26")
@@ -96,4 +96,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
+    launching.compile_quickly()  # five programs hold a solver, and each runs for a second or two
     common.run(main, FLAGS)

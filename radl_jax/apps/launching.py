@@ -2,18 +2,39 @@
 
 import contextlib
 import gc
+import importlib.metadata
+import importlib.util
 import io
 import ipaddress
+import os
 import re
 import socket
 import sys
 from collections.abc import Callable, Iterator
 
 import jax
+import jaxlib
 from absl.flags import FlagValues
 
 from radl_jax import output
 from radl_jax.apps import compilation_cache, failures, flags
+
+_QUICK_COMPILING = (
+    "--xla_cpu_use_fusion_emitters=false --xla_backend_optimization_level=1 "
+    "--xla_backend_extra_options=xla_cpu_disable_loop_unrolling,xla_cpu_disable_slp_vectorizer"
+)
+
+
+def compile_quickly() -> None:
+    """Has XLA compile the solvers in half the time, for slightly slower programs. Call it first.
+
+    XLA ends the process at a flag that it does not know, and an accelerator's compiler reads some
+    of these too. So it holds for the one release that it was measured on, without accelerators.
+    Flags that the user has set come later, and win.
+    """
+    plain = not importlib.metadata.entry_points(group="jax_plugins")
+    if plain and jaxlib.__version__.startswith("0.10.") and not importlib.util.find_spec("libtpu"):
+        os.environ["XLA_FLAGS"] = f"{_QUICK_COMPILING} {os.environ.get('XLA_FLAGS', '')}"
 
 
 def _speed_up_compiling() -> None:
