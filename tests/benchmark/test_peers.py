@@ -163,7 +163,9 @@ def probes(faces):
     return data.occlude(faces.probes.samples, data.generated_texture(), level=40)[0]
 
 
-@pytest.mark.parametrize("name", ["svdl", "src_identity", "pcrc", "mec_no_support", "cesr", "ssec"])
+@pytest.mark.parametrize(
+    "name", ["svdl", "src_identity", "pcrc", "igo_pca", "mec_no_support", "cesr", "ssec"]
+)
 def test_a_peer_gives_our_labels(name, faces, probes):
     ours, _, labels = both_sides(name, faces, probes)
     np.testing.assert_array_equal(labels, ours.argmin(axis=1))
