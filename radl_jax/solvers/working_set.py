@@ -94,7 +94,11 @@ def _in_sets_of(task: _Task, state: _State, size: int, last: bool = False) -> _S
     def going(state: _State) -> Array:
         return _unfinished(task, state) & (last or jnp.count_nonzero(state.x) <= size - _ROOM)
 
-    return jax.lax.while_loop(going, lambda state: _pass(task, state, size), state)
+    def passes(state: _State) -> _State:
+        return jax.lax.while_loop(going, lambda state: _pass(task, state, size), state)
+
+    # XLA moves the Gram matrix of all the atoms out of loops, and would form it even for no pass.
+    return jax.lax.cond(going(state), passes, lambda state: state, state)
 
 
 def _from_inside(task: _Task, last: _State) -> _State:
