@@ -10,6 +10,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from radl_jax import baselines, features, mec, residuals
+from radl_jax.arrays import floating
 from radl_jax.decisions import cosine_distances
 from radl_jax.faces import External, Faces
 from radl_jax.methods import radl
@@ -63,7 +64,7 @@ def _learn_ksvd(external: External, gallery: Faces, settings: Settings) -> Learn
     """From the references D_e, as in RADL's Fig. 8; if they are too few, from Y_e as well."""
     signals, key = rows(external.gallery)[0], jax.random.key(settings.seed)
     if len(signals) <= settings.atoms:
-        signals = jnp.concatenate([signals, rows(external.probes)[0]])
+        signals = jnp.concatenate([floating(signals), floating(rows(external.probes)[0])])
     return {"atoms": baselines.ksvd.learn(signals, atoms=settings.atoms, key=key)}
 
 

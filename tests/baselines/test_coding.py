@@ -10,6 +10,7 @@ from radl_jax.baselines import active_set, cesr, sparse_errors, ssec
 from radl_jax.faces import External, Faces
 from tests import oracles
 
+pytestmark = pytest.mark.usefixtures("strict")
 ATOMS = 4
 PROBES = [3, 30, 45]
 

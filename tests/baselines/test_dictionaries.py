@@ -8,6 +8,8 @@ from radl_jax.arrays import unit
 from radl_jax.baselines import ksvd, svdl
 from radl_jax.faces import External, Faces
 
+pytestmark = pytest.mark.usefixtures("strict")
+
 
 def random_rows(seed, *shape):
     return np.asarray(unit(np.random.default_rng(seed).standard_normal(shape)), float)

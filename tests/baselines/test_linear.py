@@ -4,6 +4,7 @@ import pytest
 
 from radl_jax.baselines import nearest, regression
 
+pytestmark = pytest.mark.usefixtures("strict")
 RNG = np.random.default_rng(0)
 GALLERY, PROBE, LABELS = (
     RNG.normal(size=(7, 20)),

@@ -6,6 +6,7 @@ import pytest
 from radl_jax import data
 from radl_jax.faces import Faces
 
+pytestmark = pytest.mark.usefixtures("strict")
 NAMES = ["src_identity", "adl", "svdl", "ksvd", "pcrc", "agl", "cesr", "igo_pca", "ssec"]
 NAMES += ["crc", "lrc"]
 

@@ -9,6 +9,7 @@ from scipy.spatial.distance import cdist
 
 from radl_jax.baselines import agl, igo_pca, pcrc
 
+pytestmark = pytest.mark.usefixtures("strict")
 LABELS = np.array([0, 2, 1, 0, 2, 2])
 
 

@@ -12,6 +12,7 @@ from radl_jax.mec import unmasked
 from radl_jax.solvers import lasso
 from tests import oracles
 
+pytestmark = pytest.mark.usefixtures("strict")
 LABELS = np.arange(12) % 4
 classify = functools.partial(mec.classify, num_classes=4)
 

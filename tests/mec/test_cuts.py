@@ -12,6 +12,7 @@ from radl_jax import data, features, mec
 from radl_jax.mec import callback
 from tests import oracles
 
+pytestmark = pytest.mark.usefixtures("strict")
 MASKS = np.array(list(itertools.product([False, True], repeat=12))).reshape(-1, 3, 4)
 CUTS = [mec.maxflow_cut, lambda costs, coupling: mec.device_cut(costs, coupling).mask]
 EDGES = np.array([oracles.energy(mask, np.zeros((3, 4)), 1) for mask in MASKS])
@@ -44,7 +45,7 @@ def test_the_cut_maximises_eq_15():
     scores = 0.2 * pairs + ((np.log(0.3) * (1 - 1.5 * (error > 0.3)) + 0.1) * s).sum((1, 2))
     mask = mec.maxflow_cut(mec.occlusion_costs(jnp.asarray(error), 0.3, 0.1), 0.2)
     assert 0 < mask.sum() < 12
-    assert scores[(mask == MASKS).all((1, 2)).argmax()] == pytest.approx(scores.max())
+    assert scores[(np.asarray(mask) == MASKS).all((1, 2)).argmax()] == pytest.approx(scores.max())
 
 
 @pytest.mark.parametrize("cut", CUTS)
