@@ -226,6 +226,11 @@ def _enrol(
             atoms = jnp.concatenate([atoms, auxiliary])
         return _templates(atoms, ridge * rows * columns)[: len(cells)]
 
+    shape = groups.mapped(_unit, groups.summed(shape_templates, cells, labels, num_classes))
+    spread = _mean_of(lambda x: log_distance(x, mean, whitening), cells)
+    # A zero that waits for the last use of the cells, whose memory the textures can then take.
+    zero = 0 * jax.lax.stop_gradient(shape[0, 0, 0, 0] + spread[0, 0])
+
     def textures(resized: Callable[[Array], Array], faint: float, ridge: Array) -> Array:
         def field_of(image: Array) -> Array:
             return cues.texture_field(resized(image), faint=faint)
@@ -234,17 +239,17 @@ def _enrol(
             image, label, share = face
             return means.at[label].add(share * field_of(image)), None
 
-        zeros = jnp.zeros((num_classes, *jax.eval_shape(field_of, images[0]).shape), images.dtype)
+        zeros = jnp.full((num_classes, *jax.eval_shape(field_of, images[0]).shape), zero)
         return _texture_templates(jax.lax.scan(add, zeros, (images, labels, shares))[0], ridge)
 
     return Model(
         mean=mean,
         whitening=whitening,
-        shape=groups.mapped(_unit, groups.summed(shape_templates, cells, labels, num_classes)),
+        shape=shape,
         texture=textures(jnp.asarray, _FAINT, ridge),
         enrolled=enrolled,
         coarse=textures(cues.halved, _COARSE_FAINT, ridge * _COARSE_RIDGE),
-        spread=_mean_of(lambda x: log_distance(x, mean, whitening), cells),
+        spread=spread,
         brightness=_mean_of(cues.log_brightness, images),
     )
 
