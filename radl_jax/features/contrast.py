@@ -18,6 +18,7 @@ from radl_jax.features.wavelets import bands_at
 
 # Contrast below this share of the image's standard deviation fades out instead of being amplified.
 _FAINT = 1e-3
+BANDS = 18  # of `gabor_profiles`
 _POOLED = 0.7  # σ, in places, of the local means of `gabor_profiles`
 _DIAGONALS = 0.7  # the weight of the diagonal neighbours in `fine_texture`
 

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -11,7 +11,7 @@ from jax.typing import ArrayLike
 
 from radl_jax.arrays import check_shape, divide, dot, einsum, floating, promoted, sqrt, unit
 from radl_jax.decisions import checked_labels
-from radl_jax.features.contrast import equalise
+from radl_jax.features.contrast import BANDS, equalise
 from radl_jax.linear import principal_components, ridge_coder
 from radl_jax.unified import cues, groups
 
@@ -118,11 +118,6 @@ def _shrunk(images: Array, clean: bool) -> Array:
     return jax.lax.map(lambda image: cues.shrink(image, clean), images)
 
 
-def _shares(labels: Array, dtype: jnp.dtype, num_classes: int) -> Array:
-    """Each face's weight in its subject's mean."""
-    return 1 / jax.ops.segment_sum(jnp.ones(len(labels), dtype), labels, num_classes)[labels]
-
-
 def _mean_of(function: Callable[[Array], Array], stack: Array) -> Array:
     """The mean of a function of each face, whose steps for all at once would fill the memory."""
     return jax.lax.map(function, stack).mean(axis=0)
@@ -151,13 +146,25 @@ def learn(
 
 @functools.partial(jax.jit, static_argnames=("atoms", "clean"))
 def _learn(images: Array, labels: Array, atoms: int, clean: bool) -> Variation:
-    cells = cues.shapes_of(_shrunk(images, clean))
-    mean, count = cells.mean(axis=0), len(cells)
+    order = jnp.argsort(labels)
+    earlier = jnp.arange(len(labels)) - jnp.searchsorted(labels[order], labels[order])
+
+    # Helmert's contrasts scatter as the departures from the subjects' means do, and need one pass.
+    def contrast(sums: tuple[Array, ...], face: tuple[Array, Array]) -> tuple[Any, Array]:
+        (own, total, squares), (index, k) = sums, face
+        cells = cues.shape_cells(cues.shape_field(cues.shrink(images[index], clean)))
+        own = jnp.where(k > 0, own, 0)
+        change = divide(k * cells - own, sqrt(k * (k + 1)))
+        return (own + cells, total + cells, squares + cells**2), change.ravel()
+
+    zeros = jnp.zeros((*cues.cell_grid(images.shape[1:]), BANDS), floating(images[0]).dtype)
+    (_, total, squares), changes = jax.lax.scan(
+        contrast, (zeros,) * 3, (order, earlier.astype(zeros.dtype))
+    )
+    mean = total / len(images)
     # In the units of `whitened_residuals`: a typical cell has length 1.
-    scale = sqrt(_mean_of(lambda x: jnp.sum((x - mean) ** 2, -1, keepdims=True), cells) + _QUIET)
-    labels = jnp.searchsorted(jnp.sort(labels), labels)  # from 0, whatever they were
-    scaled, shares = _flat(cells / scale[None]), _shares(labels, cells.dtype, count)
-    changes = scaled - jax.ops.segment_sum(scaled, labels, count)[labels] * shares[:, None]
+    scale = sqrt(jnp.sum(squares / len(images) - mean**2, axis=-1) + _QUIET)
+    changes /= jnp.repeat(scale.ravel(), BANDS)[None]
     components = principal_components(changes, atoms).reshape(-1, *mean.shape)
     return Variation(jnp.moveaxis(components, -1, 1), mean)
 
@@ -206,8 +213,9 @@ def _enrol(
     clean: bool,
 ) -> Model:
     images, variation = promoted(_shrunk(images, clean), variation)
-    cells, shares = cues.shapes_of(images), _shares(labels, images.dtype, num_classes)
-    enrolled = jnp.zeros(num_classes, bool).at[labels].set(True)
+    cells = cues.shapes_of(images)
+    counts = jax.ops.segment_sum(jnp.ones(len(labels), cells.dtype), labels, num_classes)
+    enrolled, shares = counts > 0, 1 / counts[labels]
     _, rows, columns, _ = cells.shape
 
     # The prior stands in for the subjects that a small gallery lacks, and for one more. The mean

@@ -205,6 +205,19 @@ def test_the_prior_fills_a_small_gallery_up_in_the_mean_face(people, stand_ins):
     np.testing.assert_allclose(model.mean, np.mean(faces, axis=0), atol=1e-5)
 
 
+def test_the_atoms_are_the_components_of_the_departures_from_the_subjects_means():
+    images = np.random.default_rng(0).random((32, 12, 10), np.float32)
+    labels = np.append(np.arange(31) % 4 * 7 - 3, 99)
+    cells = np.asarray(unified.cues.shapes_of(images), float)
+    means = np.stack([cells[labels == label].mean(axis=0) for label in labels])
+    changes = (cells - means) / np.sqrt(cells.var(axis=0).sum(axis=-1, keepdims=True) + 1e-3)
+    _, lengths, axes = np.linalg.svd(changes.reshape(32, -1), full_matrices=False)
+    found = unified.learn(images, labels, atoms=3)
+    atoms = np.moveaxis(found.atoms, 1, -1).reshape(3, -1)
+    np.testing.assert_allclose(np.abs(atoms @ axes[:3].T), np.diag(lengths[:3]), atol=0.02)
+    np.testing.assert_allclose(found.mean, cells.mean(axis=0), atol=1e-5)
+
+
 def test_galleries_of_two_name_loosely_aligned_real_faces(real_faces):
     files = [real_faces / f"ORL/s{s}/{k}.pgm" for s in range(1, 31) for k in range(1, 11)]
     pairs = np.stack([data.read_image(file) for file in files]).reshape(15, 2, 10, 112, 92)
