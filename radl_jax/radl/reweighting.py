@@ -74,10 +74,11 @@ def reweight(coding: Coding, weights: Array, stopping: Stopping, recorded: int) 
     """Alternates the weighted lasso (eq. 12) with the weights of its residual (eq. 9)."""
     coding, weights, stopping = jax.lax.stop_gradient((coding, weights, stopping))
     (dictionary, y, slopes, residual, tau), atoms = coding, coding.dictionary.atoms
+    most = jnp.asarray(stopping.max_rounds, y.dtype)  # it may be infinite
     places = jnp.arange(recorded, dtype=jnp.int32)[:, None]
 
     def one_round(state: Reweighting) -> Reweighting:
-        last = (state.rounds + 1 >= stopping.max_rounds) | (state.change <= stopping.weight_tol)
+        last = ((state.rounds + 1).astype(y.dtype) >= most) | (state.change <= stopping.weight_tol)
         problem = lasso.one_term(atoms, y, state.weights, slopes)
         tol = lasso.round_tolerance(y.dtype, last, stopping.slack)
         solution = lasso.solve(problem, dictionary.metric, state.solution.x, tol, certified=last)
