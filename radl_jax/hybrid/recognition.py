@@ -23,6 +23,7 @@ _COVERED, _HOPELESS = (
     6.0,
 )  # the hidden share that raises doubt, unless the embedding is shorter
 _HIDDEN_WEIGHT = 0.5  # a hidden cell still sees much of the face around it
+_ENOUGH_VISIBLE = 0.5  # of a grey face; below it the network counts for less
 _PER_DEVIATION = 0.5  # the log-likelihood ratio for each unit of `unified`'s standard score
 _POSE = 6.0  # the standard score that a like pose and light give a stranger in a photograph
 _CELLS = tuple(slice(side.start // 8, side.stop // 8) for side in crops.WINDOW)
@@ -142,6 +143,7 @@ def _of_grey(image: Array, model: Model) -> tuple[Array, Array, Array]:
     rough = einsum("scij,cij->s", model.unified.coarse, cues.texture_field(cues.halved(image)))
     listed = _shortlist(scores + rough / (image.size / 4) ** 0.5)
     shape, occlusion = _by_unified(image, model.unified, listed)
+    scores *= jnp.clip((1 - occlusion.mean()) / _ENOUGH_VISIBLE, 0.01, 1)
     scores += _PER_DEVIATION * jnp.full_like(scores, -_POSE).at[listed].set(shape)
     subjects = model.unified.enrolled.sum(dtype=scores.dtype)
     return scores, jnp.log1p(jnp.maximum(scores.max() - jnp.log(subjects), -0.9)), occlusion

@@ -98,8 +98,9 @@ class Method:
         needs_external: Whether the method is refused where there are no external faces.
         learns_from_gallery: Whether `learn` looks at the gallery, and so must be run again
             without the people who leave it.
-        network: Whether it takes a photograph's colour crop as it is. `describe` and `enrol` then
+        network: Whether it takes a photograph's crop in colour. `describe` and `enrol` then
             find SFace's weights in `settings.network`, and for grey images `settings.frame`.
+        keeps_crops: Whether a colour crop is its own description, in bytes, which spares a copy.
         known_null: Whether strangers' scores on colour crops have the standard Gumbel distribution,
             for a gallery of any size and with any images a person. Nothing is calibrated then.
         steady_score: Whether strangers score no higher against a larger gallery, so that a part of
@@ -122,6 +123,7 @@ class Method:
     needs_external: bool = False
     learns_from_gallery: bool = True
     network: bool = False
+    keeps_crops: bool = False
     known_null: bool = False
     steady_score: bool = False
     batch_size: Callable[[int], int] = lambda subjects: batching.BATCH_SIZE

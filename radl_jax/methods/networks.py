@@ -52,12 +52,6 @@ sface = Method(
 )
 
 
-@reading("size")
-def _describe(image: Array, settings: Settings) -> Array:
-    # The network runs later, since a probe in doubt needs it again.
-    return image.astype(jnp.uint8) if image.ndim == 3 else unified.describe(image, settings)
-
-
 def _learn(external: External, gallery: Faces, settings: Settings) -> Learned:
     assert unified.learn
     faces = external.probes._replace(samples=jax.lax.map(crops.grey, external.probes.samples))
@@ -84,11 +78,12 @@ _COPIES = inspect.signature(radl_jax.hybrid.enrol).parameters["copies"].default
 _LOOKS = inspect.signature(radl_jax.hybrid.classify).parameters["looks"].default
 
 hybrid = Method(
-    describe=_describe,
+    describe=unified.describe,  # The network runs later, since a probe in doubt needs it again.
     learn=_learn,
     enrol=_enrol,
     classify=_classify,
     network=True,
+    keeps_crops=True,
     known_null=True,
     learns_from_gallery=False,
     steady_score=True,

@@ -125,6 +125,8 @@ def describe(method: Method, samples: np.ndarray | Array, settings: Settings) ->
     if samples.ndim == 2:
         check_vectors(method, {})
         return np.asarray(samples, np.float32)
+    if samples.ndim == 4 and method.keeps_crops:
+        return np.asarray(samples, np.uint8)
     network, size = uses_network(method, settings), batching.light_batch(samples)
     function, settings = _on_floats(method.describe, network), view(method, settings)
     if network:
