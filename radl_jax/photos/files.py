@@ -49,9 +49,11 @@ def _downloaded(network: Network) -> Path:
     """From the hub's cache if it is there, so that only a first use touches the network."""
     hub = extra("huggingface_hub")
     try:
-        cached = hub.try_to_load_from_cache(network.repository, network.file)
-        found = isinstance(cached, str)
-        return Path(cached if found else hub.hf_hub_download(network.repository, network.file))
+        if isinstance(cached := hub.try_to_load_from_cache(*network[:2]), str):
+            return Path(cached)
+        # Offline this fails at once, where the download would retry and log for half a minute.
+        hub.get_hf_file_metadata(hub.hf_hub_url(*network[:2]))
+        return Path(hub.hf_hub_download(*network[:2]))
     except Exception as error:  # The hub and its HTTP client raise many kinds.
         raise ValueError(
             f"cannot download {network.file} ({type(error).__name__}): fetch it from the Hugging "

@@ -3,7 +3,7 @@
 import collections
 import dataclasses
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -158,25 +158,6 @@ def within(settings: methods.Settings, external: External) -> methods.Settings:
     return settings.replace(atoms=faces) if (settings.atoms or 0) > faces else settings
 
 
-def _cut_out(
-    arguments: tuple[str, str], images: Any, names: list[Name], model: Model | None
-) -> Any:
-    """The named people's faces in a caller's photographs."""
-    given = photographs.entries(arguments[0], images)
-    keys = [str(inputs.name_key(name)) for name in names]
-
-    def named() -> Iterator[intake.Entry]:
-        for count, entry in enumerate(given, 1):
-            if count > len(keys):
-                raise ValueError(
-                    f"`{arguments[1]}` has {len(keys)} entries, but there are more images"
-                )
-            yield entry._replace(person=keys[count - 1])
-
-    inputs.check_count(f"`{arguments[1]}`", len(keys))
-    return photographs.read_people(named(), albums(model) if model else None).images
-
-
 def albums(model: Model) -> dict[str, list[np.ndarray]]:
     """Each enrolled person's images, by their name as text."""
     found = collections.defaultdict(list)
@@ -195,7 +176,9 @@ def _labelled(
     """The model's people and then the new ones, and the sound samples with their labels."""
     if shape == crops.SHAPE and not isinstance(images, photographs.Crops):
         names = inputs.checked_names(arguments[1], names)
-        images = _cut_out(arguments, images, names, model)
+        inputs.check_count(f"`{arguments[1]}`", len(names))
+        entries = photographs.named(arguments, images, names)
+        images = photographs.read_people(entries, albums(model) if model else None).images
     samples = intake.sound_samples(arguments[0], images, shape)
     names = inputs.checked_names(arguments[1], names, len(samples))
     people, labels = inputs.numbered(model.names if model else (), names)

@@ -119,7 +119,9 @@ def crop(entry: Entry, shape: Shape | None) -> np.ndarray:
     if face.ndim not in (1, 2) or not face.size or face.dtype.kind not in "biuf":
         raise ValueError(
             f"{entry.where} must be a grey image (height, width) or a vector, got {face.dtype} of "
-            f"shape {face.shape}" + ": for photographs, fit with `photos=True`" * (face.ndim == 3)
+            f"shape {face.shape}"
+            + ": for photographs, fit with `photos=True`"
+            * (face.ndim in (0, 3))
         )
     if face.ndim == 2 and min(face.shape) < MIN_SIDE:
         raise ValueError(

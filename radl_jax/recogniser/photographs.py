@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from radl_jax import host, methods, photos
-from radl_jax.recogniser import intake
+from radl_jax.recogniser import inputs, intake
 from radl_jax.recogniser.intake import Entry, People
 
 Box = tuple[int, int, int, int]
@@ -20,7 +20,8 @@ Box = tuple[int, int, int, int]
 _CENTRAL = 0.2  # σ of the weight of a face's place, as a share of the photograph's sides
 _DOMINANT = 2.0  # times the next face's prominence
 _SAME_PERSON = 0.38  # the cosine that about one pair of strangers in 1,000 reaches
-_AT_ONCE, _MOST_THREADS = 32, 4  # a thread may hold 120 megapixels
+_AT_ONCE, _BYTES_EACH = 32, 2**23
+_MOST_THREADS = 4  # each may hold 120 megapixels
 NO_FACE = "shows no face that the detector can find"
 
 
@@ -58,10 +59,23 @@ def entries(argument: str, given: Any) -> Iterator[Entry]:
     return (entry_of(f"`{argument}[{index}]`", each) for index, each in enumerate(given))
 
 
+def named(arguments: tuple[str, str], given: Any, names: Sequence[inputs.Name]) -> Iterator[Entry]:
+    """`entries` with their people. `arguments` are what the caller calls the two."""
+    for entry, name in itertools.zip_longest(entries(arguments[0], given), names):
+        if entry is None or name is None:
+            more = "fewer" if entry is None else "more"
+            raise ValueError(
+                f"`{arguments[1]}` has {len(names)} entries, but there are {more} images"
+            )
+        yield entry._replace(person=str(inputs.name_key(name)))
+
+
 def entry_of(where: str, photograph: Any) -> Entry:
     """One file or array, which is called `where` unless it has a name of its own."""
     if isinstance(photograph, str | os.PathLike):
         return Entry(os.fspath(photograph), os.fspath(photograph), None, Path(photograph))
+    if hasattr(photograph, "getexif"):  # As an array it would lose its mode and its orientation.
+        raise ValueError(f"{where} is a Pillow image: give its file, or an upright RGB array")
     return Entry(where, where, None, np.asarray(photograph))
 
 
@@ -74,12 +88,21 @@ def _found(photo: np.ndarray, face: photos.Face) -> Found:
 
 
 def _search(entry: Entry) -> Searched:
+    kept = entry._replace(pixels=np.empty(0))  # What is kept must not hold the photograph.
     try:
         photo = intake.photograph(entry)
     except ValueError as error:
-        return Searched(entry, [], str(error).removeprefix(entry.where).strip())
+        return Searched(kept, [], str(error).removeprefix(entry.where).strip())
     faces = [_found(photo, face) for face in photos.find_faces(photo)]
-    return Searched(entry, faces, "" if faces else NO_FACE)
+    return Searched(kept, faces, "" if faces else NO_FACE)
+
+
+def _handful(entries: Iterator[Entry]) -> Iterator[Entry]:
+    """The next few; fewer if they are large arrays."""
+    room = _AT_ONCE * _BYTES_EACH
+    while room > 0 and (entry := next(entries, None)):
+        room -= max(_BYTES_EACH, getattr(entry.pixels, "nbytes", 0))
+        yield entry
 
 
 def search(given: Iterable[Entry]) -> Iterator[Searched]:
@@ -87,7 +110,7 @@ def search(given: Iterable[Entry]) -> Iterator[Searched]:
     photos.detection.prepare()
     rest = iter(given)
     with ThreadPoolExecutor(min(host.cores(), _MOST_THREADS)) as pool:
-        while some := list(itertools.islice(rest, _AT_ONCE)):
+        while some := list(_handful(rest)):
             # The reader's own filter is not safe among threads, unless this one encloses it.
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", module="PIL")

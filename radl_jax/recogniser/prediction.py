@@ -112,16 +112,21 @@ def _of_samples(model: Model, images: Samples, least: float | None, maps: bool) 
 def _of_photographs(
     model: Model, images: Samples, least: float | None, maps: bool
 ) -> Iterator[Match]:
-    searched = photographs.search(photographs.entries("images", images))
-    for chunk in methods.chunks((each.faces, each.reason) for each in searched):
-        found = _of_samples(model, [x.crop for faces, _ in chunk for x in faces], least, maps)
-        for faces, reason in chunk:
-            if not faces:
-                yield Match(status="invalid", reason=f"the image {reason}")
-                continue
-            matches = [next(found)._replace(box=face.box) for face in faces]
-            first = matches.pop(int(np.argmax([face.prominence for face in faces])))
-            yield first._replace(others=tuple(matches))
+    places: list[tuple[str, list[tuple[float, photographs.Box]]]] = []
+
+    def crops() -> Iterator[np.ndarray]:
+        for _, faces, reason in photographs.search(photographs.entries("images", images)):
+            places.append((reason, [(face.prominence, face.box) for face in faces]))
+            yield from (face.crop for face in faces)
+
+    found = iter(list(_of_samples(model, crops(), least, maps)))
+    for reason, faces in places:
+        if not faces:
+            yield Match(status="invalid", reason=f"the image {reason}")
+            continue
+        matches = [next(found)._replace(box=box) for _, box in faces]
+        first = matches.pop(faces.index(max(faces)))
+        yield first._replace(others=tuple(matches))
 
 
 def _each(batch: Prediction) -> list[Prediction]:

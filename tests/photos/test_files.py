@@ -3,6 +3,7 @@
 import hashlib
 import http.server
 import os
+import socket
 import subprocess
 import sys
 import threading
@@ -45,23 +46,29 @@ class Hub(http.server.BaseHTTPRequestHandler):
         pass
 
 
-def test_a_file_is_downloaded_once_and_verified(tmp_path):
+def fetch(port, home):
     pytest.importorskip("huggingface_hub")
+    own = {k: v for k, v in os.environ.items() if "HF_" not in k and "PROXY" not in k.upper()}
+    own |= {"HF_ENDPOINT": f"http://127.0.0.1:{port}", "HF_HOME": str(home)}
+    return subprocess.run([sys.executable, "-c", PROGRAM], env=own, capture_output=True, text=True)
+
+
+def test_a_file_is_downloaded_once_and_verified(tmp_path):
     with http.server.HTTPServer(("127.0.0.1", 0), Hub) as server:
         server.asked = []
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        own = {k: v for k, v in os.environ.items() if "HF_" not in k and "PROXY" not in k.upper()}
-        own |= {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "HF_HOME": str(tmp_path)}
-        run = subprocess.run(
-            [sys.executable, "-c", PROGRAM], env=own, capture_output=True, text=True
-        )
+        first, second, other, absent = fetch(server.server_port, tmp_path).stdout.splitlines()
         server.shutdown()
-    first, second, other, absent = run.stdout.splitlines()
     assert first == second == str(len(CONTENT))
-    address = "/maker/network/resolve/main/network.onnx"
-    assert [verb for verb, path in server.asked if path == address] == ["HEAD", "GET"]
+    assert server.asked.count(("GET", "/maker/network/resolve/main/network.onnx")) == 1
     assert "other.onnx is damaged, or another version" in other
     assert "cannot download absent.onnx" in absent and "--networks_dir" in absent
+
+    with socket.socket() as deaf:  # It holds a port, and refuses every connection.
+        deaf.bind(("127.0.0.1", 0))
+        offline = fetch(deaf.getsockname()[1], tmp_path)
+    first, *_, absent = offline.stdout.splitlines()
+    assert first == str(len(CONTENT)) and "cannot download" in absent and not offline.stderr
 
 
 def test_a_folder_is_read_and_verified(tmp_path):

@@ -1,10 +1,13 @@
 """Finding faces, and choosing the one that a gallery photograph means."""
 
+import weakref
+
 import numpy as np
 import pytest
 from PIL import Image
 
 from radl_jax import data, photos, recogniser
+from radl_jax.recogniser import photographs
 
 
 def scaled(photo, factor):
@@ -78,8 +81,8 @@ def test_a_gallery_photograph_with_several_faces(few, portraits):
     pair = np.hstack([bob[0], ann[0]])
     behind = np.hstack([np.pad(scaled(bob[0], 0.5), [(0, 90), (0, 0), (0, 0)]), ann[0]])
 
-    def enrolled(model, *photographs):
-        return recogniser.enrol(model, photographs, ["ann"] * len(photographs))
+    def enrolled(model, *pictures):
+        return recogniser.enrol(model, pictures, ["ann"] * len(pictures))
 
     def is_ann(model):
         found = recogniser.predict(model, [ann[0], bob[0]])
@@ -95,6 +98,20 @@ def test_a_gallery_photograph_with_several_faces(few, portraits):
         enrolled(few, pair, np.hstack([ann[1], bob[1]]))
     with pytest.raises(ValueError, match=r"`images\[1\]` shows no face"):
         enrolled(few, ann[0], data.generated_texture())
+
+
+def test_a_gallery_from_a_generator_is_not_held_whole(few, portraits):
+    made = []
+
+    def frames():
+        for first, _ in portraits.values():
+            made.append(weakref.ref(frame := first.copy()))
+            yield frame
+
+    found = photographs.labelled(photographs.named(("a", "b"), frames(), list(portraits)))
+    assert len(found) == 40 and not any(each() is not None for each in made)
+    with pytest.raises(ValueError, match="`names` has 2 entries, but there are fewer images"):
+        recogniser.enrol(few, [portraits[few.names[0]][1]], ["ann", "bob"])
 
 
 def test_verify_tells_one_person_from_two(albums):

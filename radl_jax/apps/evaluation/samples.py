@@ -146,14 +146,11 @@ def from_arrays(samples: Iterable[Any], names: Iterable[inputs.Name]) -> Samples
 
 def from_photographs(photos: Iterable[Any], names: Iterable[inputs.Name]) -> Samples:
     """Files or RGB arrays of uncropped photographs, each known by its index."""
-    entries = list(photographs.entries("samples", photos))
-    inputs.check_count("`samples`", len(entries))
-    people = map(inputs.name_key, inputs.checked_names("names", names, len(entries)))
-    named = (
-        entry._replace(file=str(index), person=str(person))
-        for index, (entry, person) in enumerate(zip(entries, people, strict=True))
-    )
-    return _gathered("Photographs", *_cut_out(named))
+    people = inputs.checked_names("names", names)
+    inputs.check_count("`names`", len(people))
+    named = photographs.named(("samples", "names"), photos, people)
+    numbered = (entry._replace(file=str(index)) for index, entry in enumerate(named))
+    return _gathered("Photographs", *_cut_out(numbered))
 
 
 def rendered(seed: int) -> Samples:
