@@ -27,7 +27,9 @@ from radl_jax.solvers.problem import Slopes
 
 _RELAXATION = 1.7  # ADMM converges below 2, and is usually fastest from 1.5 to 1.8
 _ROUNDS = 8  # of ADMM between two certificates
-_LANES = 32
+_LANES, _LATE_LANES = 32, 4
+_USUAL_ROUNDS = 160  # few probes take more, so they go on in few lanes
+_WIDE_ROUNDS = 2000  # after which the interior-point method takes over, where it can
 
 
 class _Task(NamedTuple):
@@ -56,6 +58,8 @@ class _Task(NamedTuple):
 class _Splitting(NamedTuple):
     residual: Array  # r plus its scaled dual
     code: Array  # z plus its scaled dual, for atoms of unit length
+    x: Array
+    misfit: Array  # of x
 
 
 class _State(NamedTuple):
@@ -74,11 +78,12 @@ def _round(task: _Task, last: _Splitting) -> _Splitting:
     metric, beta, rho = task.dictionary.metric, task.beta, task.rho
     u, v = _duals(task, last)
     r, z = last.residual - u / beta, last.code - v / rho
-    pull = task.overlaps(beta * (task.y - r) + u) + rho * z - v
-    x = metric.apply(1 / (beta * metric.spectrum + rho), pull)
-    return _Splitting(
-        last.residual + _RELAXATION * (task.misfit(x) - r), last.code + _RELAXATION * (x - z)
-    )
+    # Solving for a correction keeps the optimum exact, however the metric was rounded.
+    pull = task.overlaps(beta * (last.misfit - r) + u) + rho * (z - last.x) - v
+    x = last.x + metric.apply(1 / (beta * metric.spectrum + rho), pull)
+    misfit = task.misfit(x)
+    residual, code = last.residual + _RELAXATION * (misfit - r), last.code + _RELAXATION * (x - z)
+    return _Splitting(residual, code, x, misfit)
 
 
 def _optimality(task: _Task, now: _Splitting) -> Array:
@@ -124,10 +129,16 @@ def _solve(
     beta, rho = jnp.minimum(1, 5 * kink / jnp.mean(jnp.abs(y))), 50 * kink
     task = _Task(dictionary, y, kink, beta, rho, tol, max_steps)
     unknown = jnp.where(y.any(), jnp.array(jnp.inf, y.dtype), jnp.nan)
-    state = _State(_Splitting(0 * y, 0 * scale), unknown, jnp.int32(0))
-    state = while_work_left(_work_left, _step, task, state, most_lanes=_LANES)
+    state = _State(_Splitting(0 * y, 0 * scale, 0 * scale, y), unknown, jnp.int32(0))
+    wide = interior.affordable(*dictionary.atoms.shape)
+    for rounds, lanes in (
+        (_USUAL_ROUNDS, _LANES),
+        (_WIDE_ROUNDS if wide else max_steps, _LATE_LANES),
+    ):
+        stage = task._replace(max_steps=jnp.minimum(max_steps, rounds))
+        state = while_work_left(_work_left, _step, stage, state, most_lanes=lanes)
     found = task.slopes().shrink(state.splitting.code, rho) * scale, state.optimality
-    if interior.affordable(*dictionary.atoms.shape):
+    if wide:
         found = where_needed(state.optimality > tol, _from_inside, task, found)
     return found[0], found[1] <= tol
 
@@ -140,7 +151,7 @@ def classify(
     num_classes: int,
     lam: ArrayLike = 1e-3,
     tol: ArrayLike | None = None,
-    max_steps: ArrayLike = 2000,
+    max_steps: ArrayLike = 4000,
 ) -> Classification:
     """Minimises ‖y - x @ [D, A] - e‖² + λ‖x‖₁ + λ‖e‖₁ for one probe, and names it.
 

@@ -108,7 +108,7 @@ def _huber_codes(
     codes, moving = np.zeros((len(y), len(atoms)), y.dtype), np.arange(len(y))
     beta, rho = np.minimum(1, 5 * kink / np.abs(y).mean(axis=1, keepdims=True)), 50 * kink
     residual, coded = np.zeros_like(y), codes.copy()
-    for step in range(1, 2001):
+    for step in range(1, 4001):
         u, v = (residual / (1 + beta)).clip(-kink / beta, kink / beta), coded.clip(-0.02, 0.02)
         dr, z, on = y - residual + u, coded - v, np.ones(len(y), bool)
         if step % 8 == 0:
