@@ -238,6 +238,7 @@ def train(
                 gallery=described(external.gallery), probes=described(external.probes)
             )
         learned = learn(method, external, gallery, settings)
+    gallery = jax.device_put(gallery)  # which frees the host's copy
     return Trained(method, settings, learned, enrol(method, gallery, learned, settings))
 
 

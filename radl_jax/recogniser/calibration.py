@@ -21,6 +21,7 @@ FEWEST = 8
 _FOLDS = 8
 _MOST_STRANGERS = 128
 _STAND_IN = 96, 64  # the most people enrolled and left out, where a method's score is steady
+_STAND_IN_IMAGES = 1024  # and the most images of those enrolled
 _PROBES = 128  # shared among the enrolled people, and as many among the external ones
 _NON_FACES, _NON_FACES_A_TURN = 32, 16
 _BATCH = 8
@@ -93,10 +94,10 @@ def _folds(
     ]
 
 
-def _galleries(gallery: Faces, turns: list[np.ndarray]) -> Iterator[Faces]:
+def _galleries(gallery: Faces, turns: list[np.ndarray], most: int) -> Iterator[Faces]:
     """The gallery of each turn's people, cut to one size so that one program serves them all."""
     samples, labels = map(np.asarray, gallery)
-    size = min(np.isin(labels, people).sum() for people in turns)
+    size = min(most, *(np.isin(labels, people).sum() for people in turns))
     for people in turns:
         rows = [np.flatnonzero(labels == person) for person in people]
         depth = np.concatenate([np.arange(len(own)) for own in rows])
@@ -126,7 +127,8 @@ def calibrate(
     each = math.ceil(_PROBES / people)
     pictures = min(math.ceil(_NON_FACES / len(folds)), _NON_FACES_A_TURN)
     scores, junk, distinct = [], [], people + len(external)
-    parts = _galleries(gallery, [np.sort(enrolled) for enrolled, _ in folds])
+    most = _STAND_IN_IMAGES if method.steady_score else len(labels)
+    parts = _galleries(gallery, [np.sort(enrolled) for enrolled, _ in folds], most)
     for turn, ((enrolled, out), part) in enumerate(zip(folds, parts, strict=True)):
         strangers = [Stranger(_spread(samples[labels == n], each, rng), -1) for n in out] + [
             Stranger(_spread(own, math.ceil(_PROBES / len(external)), rng), namesake)

@@ -1,5 +1,6 @@
 """The one way in for faces, from files or arrays: read, crop, check and resize."""
 
+import itertools
 import math
 import statistics
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -170,9 +171,13 @@ def working_samples(
 
 def sound_samples(argument: str, samples: Any, shape: Shape | None = None) -> np.ndarray:
     """`working_samples` as a stack to learn from, in which a bad one would spoil all."""
-    held = [sound(entry, face, shape) for entry, face in _given(argument, samples, shape)]
+    faces = (sound(entry, face, shape) for entry, face in _given(argument, samples, shape))
+    first = list(itertools.islice(faces, 1))
+    # A list and its stack would hold every face twice.
+    form = np.dtype((first[0].dtype, first[0].shape)) if first else np.dtype(float)
+    held = np.fromiter(itertools.chain(first, faces), form)
     inputs.check_count(f"`{argument}`", len(held))
-    return np.stack(held)
+    return held
 
 
 def stretch(own: Shape, size: Shape) -> str | None:

@@ -104,7 +104,7 @@ def prepare(model: Model, *, learn: bool = False, calibration: Calibration | Non
 def only(faces: Faces, stays: np.ndarray) -> Faces:
     """The faces of the labels that stay, numbered anew."""
     samples, labels = map(np.asarray, faces)
-    rows = stays[labels]
+    rows = slice(None) if stays.all() else stays[labels]  # a slice makes no copy
     return Faces(samples[rows], (np.cumsum(stays) - 1)[labels[rows]].astype(np.int32))
 
 
