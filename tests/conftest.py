@@ -16,6 +16,9 @@ import jax
 import pytest
 
 from radl_jax import data, methods
+from radl_jax.apps import launching
+
+launching.compile_quickly()
 
 
 @pytest.fixture(scope="session")
