@@ -29,7 +29,8 @@ _STEP = 0.1  # the typical difference between them
 _EDGE = 0.01  # the chance of any other difference
 _SWEEPS = 5
 
-_ROUNDS = 12
+_ROUNDS = 12, 6  # the second beyond _LARGE pixels, where shrinking will smooth what is left
+_LARGE = 16_000
 _WIDE, _NEAR = 2.0, 1.0  # σ of the fit, and of its correction by the nearest pixels
 _DOUBT = 0.02  # the trusted share of the nearest pixels at which their correction counts half
 _REGION = 8.0  # σ of the region that shares one rate of outliers
@@ -116,7 +117,8 @@ def _restored(image: Array) -> Array:
     weights, rate = 1 - doubt * (1 - _first_weights(bins)), jnp.full_like(grey, _FIRST_RATE * doubt)
     variance = jnp.asarray(_FIRST_SPREAD**2, grey.dtype)
     start = weights, grey, variance, rate, bins.sum(axis=(1, 2)) + 1
-    weights, fit, variance, *_ = jax.lax.fori_loop(0, _ROUNDS, improve, start)
+    rounds = _ROUNDS[image.size > _LARGE]
+    weights, fit, variance, *_ = jax.lax.fori_loop(0, rounds, improve, start)
     clean = fit + weights * jnp.minimum(_DETAIL**2 / variance, 1) * (grey - fit)
     return image.min() + (image.max() - image.min()) * clean
 
