@@ -56,7 +56,7 @@ BY_NAME: dict[str, FeatureMap] = {
     "igo": FeatureMap(igo, _every_pixel),
 }
 
-KNOWN = collections.ChainMap(BY_NAME, {"sface": FeatureMap(sface.features, network=True)})
+KNOWN = collections.ChainMap({"sface": FeatureMap(sface.features, network=True)}, BY_NAME)
 """Those, and the maps that need a network's weights."""
 
 

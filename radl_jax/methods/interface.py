@@ -89,8 +89,8 @@ class Method:
         describe: Maps one image to the array that the other three see in its place. Pure JAX.
             A method that has its own takes pictures only; to the others, a vector is a description.
         learn: Maps the described external faces and gallery to named arrays. Runs on the host.
-            An auxiliary dictionary goes by the name "atoms". Without external faces it is not
-            called, and `enrol` gets an empty dict.
+            An auxiliary dictionary goes by the name "atoms"; "objectives" are plotted, and go no
+            further. Without external faces it is not called, and `enrol` gets an empty dict.
         enrol: Maps the described gallery and what was learned to a pytree, the model. Pure JAX.
         classify: Maps the model and one described probe to a prediction. Pure JAX; the caller
             applies `jit` and `vmap`.

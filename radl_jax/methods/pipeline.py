@@ -160,6 +160,7 @@ def enrol(method: Method, gallery: Faces, learned: Learned, settings: Settings) 
     """
     settings = read_by(method.enrol, settings)
     settings = _equipped(method.enrol, settings) if method.network else settings
+    learned = {name: array for name, array in learned.items() if name != "objectives"}
     model = jax.jit(method.enrol)(gallery, learned, settings)
     return jax.block_until_ready(sharding.place(model, sharding.all_devices()))
 

@@ -68,7 +68,7 @@ def prepare(
     faces = len(atoms)
     if auxiliary is not None and jnp.shape(auxiliary) != (0, atoms.shape[1]):
         check_shape("auxiliary", auxiliary, atoms=None, features=atoms.shape[1])
-        atoms = jnp.concatenate([atoms, floating(auxiliary)])
+        atoms = jnp.concatenate(promoted(atoms, floating(auxiliary)))
     return dataclasses.replace(
         solvers.prepare(atoms, directions=directions), auxiliary=len(atoms) - faces
     )

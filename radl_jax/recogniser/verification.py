@@ -49,6 +49,9 @@ def verify(a: Any, b: Any, *, far: float = calibration.FAR) -> Verdict:
     Examples:
         >>> verify("passport.jpg", "selfie.jpg").same  # doctest: +SKIP
         True
+        >>> verify("passport.jpg", "selfie.jpg", far=5)
+        Traceback (most recent call last):
+        ValueError: `far` must be a share above 0 and below 1, such as 0.01, got 5
     """
     threshold = calibration.KNOWN.threshold(calibration.checked_rate(far))
     sides = []

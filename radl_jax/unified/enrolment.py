@@ -87,7 +87,7 @@ def contrast_of(cells: Array) -> Array:
 def at_length(residuals: Array, lengths: Array) -> Array:
     """Each residual of `(..., bands)` at its own length, unless it is about zero.
 
-    >>> at_length(jnp.array([3.0, 4.0]), 10.0).round(3).tolist()
+    >>> [round(x, 3) for x in at_length(jnp.array([3.0, 4.0]), 10.0).tolist()]
     [6.0, 8.0]
     """
     return (

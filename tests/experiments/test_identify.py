@@ -397,7 +397,7 @@ def test_photographs_without_eyes_are_warned_of(capsys):
         save(scene, f"scenes/{who}.png")
     main("--gallery=scenes", "--save_model=m", QUICK)
     run("--model=m", "--probes=probes", QUICK)
-    assert capsys.readouterr().err.count("seem not to be aligned: crop") == 2
+    assert capsys.readouterr().err.count("seem not to be aligned: pass --photos") == 2
 
 
 def test_a_cropped_gallery_must_be_declared(crowd):
