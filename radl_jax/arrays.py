@@ -31,7 +31,8 @@ def floating(x: ArrayLike) -> Array:
 
 def promoted(*trees: Any) -> tuple[Any, ...]:
     """Pytrees of floating arrays, all at the widest type among them."""
-    dtype = jnp.result_type(*jax.tree.leaves(trees))
+    with jax.numpy_dtype_promotion("standard"):  # It is asked for, so a strict caller allows it.
+        dtype = jnp.result_type(*jax.tree.leaves(trees))
     return jax.tree.map(lambda x: jnp.asarray(x, dtype), trees)
 
 

@@ -89,7 +89,8 @@ def label_of(class_residuals: Array) -> Array:
 def coded_label(class_residuals: Array, code: Array, labels: Array) -> Array:
     """`label_of`, or -1 if that class has no part in the code, and so has only won a tie."""
     label = label_of(class_residuals)
-    return jnp.where(jnp.any((labels == label) & (code[: len(labels)] != 0)), label, -1)
+    own = labels == label.astype(labels.dtype)
+    return jnp.where(jnp.any(own & (code[: len(labels)] != 0)), label, -1)
 
 
 def lead(costs: Array, rivals: int = 4) -> Array:

@@ -7,6 +7,7 @@ from radl_jax import data, methods, photos, recogniser
 from radl_jax.data import covering
 from radl_jax.features import crops, sface
 from radl_jax.hybrid import auxiliary, evidence
+from radl_jax.recogniser import photographs
 
 
 def test_a_strangers_score_keeps_the_stated_rate_in_galleries_of_any_size():
@@ -52,17 +53,23 @@ def test_photographs_clean_and_covered(model, albums):
     rng, pictures = np.random.default_rng(0), map(data.read_photograph, files)
     hidden = [covering.cover(x, m.box, "eyes", rng) for x, m in zip(pictures, clean, strict=True)]
     found = recogniser.predict(model, hidden, closed_set=True, maps=True)
-    assert sum(match.label == name for match, name in zip(found, names, strict=True)) >= 36
+    faces = photographs.Crops(model.gallery.samples)
+    plain = recogniser.fit(faces, names, photos=True, method="sface")
+    right, scores = zip(
+        *(
+            (np.array([x.label for x in each]) == names, np.array([x.score for x in each]))
+            for each in (found, recogniser.predict(plain, hidden, closed_set=True))
+        ),
+        strict=True,
+    )
+    assert right[0].sum() >= right[1].sum() > 28
+    assert np.mean((scores[0] - scores[1])[right[0] & (scores[1] < 7)]) > 1  # of those in doubt
     eyes, mouth = np.mean([match.occlusion for match in found], axis=(0, 2))[[4, 9]]
     assert eyes > 0.7 and mouth < 0.1
 
     # The dictionary tells how a face that it has not seen was displaced.
     learned, weights = model.prepared.balanced.auxiliary, photos.sface_weights()
-    crop = (
-        recogniser.photographs.labelled(recogniser.photographs.entries("", files[:1]))[0]
-        .faces[0]
-        .crop
-    )
+    crop = photographs.labelled(photographs.entries("", files[:1]))[0].faces[0].crop
     told = jax.jit(lambda w, a, x: auxiliary.displacement(a, sface.inner(w, x)))
     here, there = (
         told(weights, learned, crops.moved(crop, *to)) for to in [(1, 0), (0.85, 6 - 6j)]

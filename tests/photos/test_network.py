@@ -31,8 +31,8 @@ def test_its_gradient_is_its_slope(faces, float64):
         np.random.default_rng(0).normal(size=(112, 112, 3)),
     )
     length = jax.jit(jax.value_and_grad(lambda w, x: (sface.embed(w, x) ** 2).sum(), 1))
-    (below, gradient), (above, _) = length(weights, face), length(weights, face + 1e-6 * way)
-    np.testing.assert_allclose(np.vdot(gradient, way), (above - below) / 1e-6, rtol=1e-3)
+    (below, gradient), (above, _) = length(weights, face), length(weights, face + 1e-8 * way)
+    np.testing.assert_allclose(np.vdot(gradient, way), (above - below) / 1e-8, rtol=1e-3)
 
 
 def test_it_is_a_feature_map_for_grey_faces_of_any_crop(networks, real_faces):
