@@ -29,7 +29,7 @@ _STEP = 0.1  # the typical difference between them
 _EDGE = 0.01  # the chance of any other difference
 _SWEEPS = 5
 
-_ROUNDS = 12, 6  # the second beyond _LARGE pixels, where shrinking will smooth what is left
+_ROUNDS = 12, 4  # the second beyond _LARGE pixels, where shrinking will smooth what is left
 _LARGE = 16_000
 _WIDE, _NEAR = 2.0, 1.0  # σ of the fit, and of its correction by the nearest pixels
 _DOUBT = 0.02  # the trusted share of the nearest pixels at which their correction counts half
