@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -32,7 +32,7 @@ class Match(NamedTuple):
         occlusion: On request, the method's map over the probe, from 0 (trusted) to 1 (occluded).
             For a photograph it lies over the face, from brow to chin.
         box: For a photograph, the face's x, y, width and height in pixels.
-        others: For a photograph, the answers for its less prominent faces, from left to right.
+        others: For a photograph, a `Match` for each less prominent face, from left to right.
     """
 
     label: Name | None = None
@@ -43,7 +43,7 @@ class Match(NamedTuple):
     reason: str = ""
     occlusion: np.ndarray | None = None
     box: photographs.Box | None = None
-    others: tuple["Match", ...] = ()
+    others: tuple[Any, ...] = ()
 
 
 def least_score(
