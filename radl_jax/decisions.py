@@ -89,7 +89,7 @@ def label_of(class_residuals: Array) -> Array:
 def coded_label(class_residuals: Array, code: Array, labels: Array) -> Array:
     """`label_of`, or -1 if that class has no part in the code, and so has only won a tie."""
     label = label_of(class_residuals)
-    own = labels == label.astype(labels.dtype)
+    own = labels == label.astype(jnp.result_type(labels))
     return jnp.where(jnp.any(own & (code[: len(labels)] != 0)), label, -1)
 
 
