@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from radl_jax import methods
 from radl_jax.faces import Faces
+from radl_jax.recogniser.likeness import appearance
 
 # Of the usual distance between a face and the nearest other person's. Under the same light or
 # disguise, at most 1% of other people's faces come closer on AR, Yale B and ORL.
@@ -31,15 +31,6 @@ class Surplus(NamedTuple):
         apart = _distances(appearance(samples), np.asarray(self.faces.samples))
         nearest = np.asarray(self.faces.labels)[apart.argmin(axis=1)]
         return np.where(apart.min(axis=1) < float(self.radius), nearest, -1)
-
-
-def appearance(samples: np.ndarray) -> np.ndarray:
-    """What is compared, for any method: vectors as they are, or images' unit Gabor features."""
-    if samples.ndim == 2:
-        return samples
-    gabor = methods.find("radl")
-    vectors = methods.describe(gabor, samples, gabor.defaults).reshape(len(samples), -1)
-    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
 
 def _distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:

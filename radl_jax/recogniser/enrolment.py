@@ -3,7 +3,7 @@
 import collections
 import dataclasses
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,9 @@ from radl_jax.recogniser import inputs, intake, photographs
 from radl_jax.recogniser.inputs import Name, Samples
 from radl_jax.recogniser.intake import Shape
 from radl_jax.recogniser.model import Model, only, prepare
+
+# What a message calls the images and the names.
+_GALLERY, _EXTERNAL = ("images", "names"), ("external[0]", "external[1]")
 
 
 def default_method(photos: bool) -> str:
@@ -55,14 +58,33 @@ def fit(
     <Model of 2 people for nearest>
     """
     method = default_method(photos) if method is None else method
-    chosen, found = inputs.settled(method, settings), methods.find(method)
-    if external is None and found.needs_external:
+    inputs.settled(method, settings)  # refuses a bad one before any photograph is searched
+    if external is None and methods.find(method).needs_external:
         raise ValueError(
             f"the method{f' {method}' * isinstance(method, str)} needs `external` faces"
         )
-    people, gallery = _labelled(("images", "names"), images, names, crops.SHAPE if photos else None)
+    if photos:
+        images, names = _cut_out(_GALLERY, images, names)
+        if external is not None and not isinstance(external, External):
+            external = _cut_out(_EXTERNAL, *_pair(external))
+    return fit_samples(images, names, method, external, settings, photos=photos, aligned=aligned)
+
+
+def fit_samples(
+    images: Samples,
+    names: Iterable[Name],
+    method: str | methods.Method,
+    external: Any,
+    settings: Mapping[str, Any],
+    *,
+    photos: bool,
+    aligned: bool,
+) -> Model:
+    """`fit`, with faces that are cut out already in place of photographs."""
+    chosen = inputs.settled(method, settings)
+    people, gallery = _labelled(_GALLERY, images, names, crops.SHAPE if photos else None)
     if gallery.samples.ndim == 2:
-        methods.check_vectors(found, settings)
+        methods.check_vectors(methods.find(method), settings)
     outside: tuple[Name, ...] = ()
     others = None
     if external is not None:
@@ -90,7 +112,14 @@ def enrol(model: Model, images: Samples, names: Iterable[Name]) -> Model:
     >>> enrol(fit(np.eye(3)[:2], ["ann", "bob"], method="nearest"), np.eye(3)[2:], ["cy"]).names
     ('ann', 'bob', 'cy')
     """
-    people, new = _labelled(("images", "names"), images, names, model.shape, model)
+    if model.photos:
+        images, names = _cut_out(_GALLERY, images, names, albums(model))
+    return enrol_samples(model, images, names)
+
+
+def enrol_samples(model: Model, images: Samples, names: Iterable[Name]) -> Model:
+    """`enrol`, with faces that are cut out already in place of photographs."""
+    people, new = _labelled(_GALLERY, images, names, model.shape, model.names)
     gallery = Faces(*map(np.concatenate, zip(model.gallery, new, strict=True)))
     inputs.check_count("the gallery with `images`", len(gallery.labels))
     return prepare(dataclasses.replace(model, names=people, gallery=gallery))
@@ -166,23 +195,33 @@ def albums(model: Model) -> dict[str, list[np.ndarray]]:
     return dict(found)
 
 
+def _cut_out(
+    arguments: tuple[str, str], given: Any, names: Any, known: Mapping[str, Any] | None = None
+) -> tuple[list[np.ndarray], list[Name]]:
+    """The face of each photograph's person, and the names. `known` are a model's `albums`."""
+    names = inputs.checked_names(arguments[1], names)
+    inputs.check_count(f"`{arguments[1]}`", len(names))
+    return photographs.read_people(photographs.named(arguments, given, names), known).images, names
+
+
 def _labelled(
     arguments: tuple[str, str],
     images: Any,
     names: Any,
     shape: Shape | None,
-    model: Model | None = None,
+    known: tuple[Name, ...] = (),
 ) -> tuple[tuple[Name, ...], Faces]:
-    """The model's people and then the new ones, and the sound samples with their labels."""
-    if shape == crops.SHAPE and not isinstance(images, photographs.Crops):
-        names = inputs.checked_names(arguments[1], names)
-        inputs.check_count(f"`{arguments[1]}`", len(names))
-        entries = photographs.named(arguments, images, names)
-        images = photographs.read_people(entries, albums(model) if model else None).images
+    """The known people and then the new ones, and the sound samples with their labels."""
     samples = intake.sound_samples(arguments[0], images, shape)
     names = inputs.checked_names(arguments[1], names, len(samples))
-    people, labels = inputs.numbered(model.names if model else (), names)
+    people, labels = inputs.numbered(known, names)
     return people, Faces(samples, labels)
+
+
+def _pair(external: Any) -> tuple[Any, Any]:
+    if not isinstance(external, tuple | list) or len(external) != 2:
+        raise ValueError("`external` must be a pair (images, names)")
+    return external[0], external[1]
 
 
 def outsiders(external: Any, shape: Shape) -> tuple[tuple[Name, ...], External]:
@@ -193,9 +232,7 @@ def outsiders(external: Any, shape: Shape) -> tuple[tuple[Name, ...], External]:
             for samples, labels in external[:2]
         )
         return (), external._replace(gallery=gallery, probes=probes)
-    if not isinstance(external, tuple | list) or len(external) != 2:
-        raise ValueError("`external` must be a pair (images, names)")
     from radl_jax import data
 
-    names, faces = _labelled(("external[0]", "external[1]"), external[0], external[1], shape)
+    names, faces = _labelled(_EXTERNAL, *_pair(external), shape)
     return names, data.external_from_people(*map(np.asarray, faces))

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from radl_jax import host, methods, photos
-from radl_jax.recogniser import inputs, intake
+from radl_jax import host, photos
+from radl_jax.recogniser import inputs, intake, likeness
 from radl_jax.recogniser.intake import Entry, People
 
 Box = tuple[int, int, int, int]
@@ -23,10 +23,6 @@ _SAME_PERSON = 0.38  # the cosine that about one pair of strangers in 1,000 reac
 _AT_ONCE, _BYTES_EACH = 32, 2**23
 _MOST_THREADS = 4  # each may hold 120 megapixels
 NO_FACE = "shows no face that the detector can find"
-
-
-class Crops(list[np.ndarray]):
-    """Faces that were cut out of their photographs already, and are not searched again."""
 
 
 class Found(NamedTuple):
@@ -56,7 +52,7 @@ def entries(argument: str, given: Any) -> Iterator[Entry]:
     lone = isinstance(given, np.ndarray) and (given.ndim == 2 or given.shape[2:] in [(3,), (4,)])
     if lone or isinstance(given, str | os.PathLike) or not isinstance(given, Iterable):
         raise ValueError(f"`{argument}` must be a list of photographs, even for one")
-    return (entry_of(f"`{argument}[{index}]`", each) for index, each in enumerate(given))
+    return (_entry(f"`{argument}[{index}]`", each) for index, each in enumerate(given))
 
 
 def named(arguments: tuple[str, str], given: Any, names: Sequence[inputs.Name]) -> Iterator[Entry]:
@@ -70,7 +66,7 @@ def named(arguments: tuple[str, str], given: Any, names: Sequence[inputs.Name]) 
         yield entry._replace(person=str(inputs.name_key(name)))
 
 
-def entry_of(where: str, photograph: Any) -> Entry:
+def _entry(where: str, photograph: Any) -> Entry:
     """One file or array, which is called `where` unless it has a name of its own."""
     if isinstance(photograph, str | os.PathLike):
         return Entry(os.fspath(photograph), os.fspath(photograph), None, Path(photograph))
@@ -124,17 +120,19 @@ def foremost(faces: Sequence[Found]) -> list[Found]:
     return [face for face in ranked if _DOMINANT * face.prominence >= ranked[0].prominence]
 
 
-def embeddings(crops: Sequence[np.ndarray]) -> np.ndarray:
-    """The network's, at unit length."""
-    sface = methods.find("sface")
-    found = methods.describe(sface, np.stack(crops), sface.defaults)
-    return found / np.linalg.norm(found, axis=1, keepdims=True)
+def foremost_in(**arguments: Any) -> Iterator[list[Found]]:
+    """The `foremost` faces of each of a caller's photographs. One without a face is refused."""
+    given = (_entry(f"`{name}`", photograph) for name, photograph in arguments.items())
+    for entry, faces, reason in search(given):
+        if not faces:
+            raise ValueError(f"{entry.where} {reason}")
+        yield foremost(faces)
 
 
 def _recurring(albums: list[list[list[np.ndarray]]]) -> Iterator[list[np.ndarray]]:
     """For each person's photographs, how many of the others show each face again."""
     crops = [crop for album in albums for faces in album for crop in faces]
-    vectors = iter(embeddings(crops) if crops else ())
+    vectors = iter(likeness.embeddings(crops) if crops else ())
     for album in albums:
         own = np.stack([next(vectors) for faces in album for _ in faces])
         starts = np.cumsum([0, *map(len, album[:-1])])
@@ -228,5 +226,5 @@ def left_out(chosen: Sequence[Searched]) -> list[str]:
 
 def _people(chosen: Sequence[Searched]) -> People:
     kept = [each for each in chosen if each.faces]
-    crops = Crops(each.faces[0].crop for each in kept)
+    crops = [each.faces[0].crop for each in kept]
     return People(crops, [str(each.entry.person) for each in kept], left_out(chosen))

@@ -91,12 +91,13 @@ def predict(
     [('bob', 'unverified')]
     """
     least = least_score(model, far=far, threshold=threshold, closed_set=closed_set)
-    if model.photos and not isinstance(images, photographs.Crops):
-        return list(_of_photographs(model, images, least, maps))
-    return list(_of_samples(model, images, least, maps))
+    return list((_of_photographs if model.photos else predict_samples)(model, images, least, maps))
 
 
-def _of_samples(model: Model, images: Samples, least: float | None, maps: bool) -> Iterator[Match]:
+def predict_samples(
+    model: Model, images: Samples, least: float | None, maps: bool
+) -> Iterator[Match]:
+    """`predict` at a `least_score`, with faces that are cut out already in place of photographs."""
     for chunk in methods.chunks(intake.working_samples("images", images, model.shape)):
         defects = [intake.defect(sample) for sample in chunk]
         found = _predictions(model, list(itertools.compress(chunk, (not d for d in defects))))
@@ -119,7 +120,7 @@ def _of_photographs(
             places.append((reason, [(face.prominence, face.box) for face in faces]))
             yield from (face.crop for face in faces)
 
-    found = iter(list(_of_samples(model, crops(), least, maps)))
+    found = iter(list(predict_samples(model, crops(), least, maps)))
     for reason, faces in places:
         if not faces:
             yield Match(status="invalid", reason=f"the image {reason}")

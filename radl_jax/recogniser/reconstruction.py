@@ -8,7 +8,7 @@ from scipy import ndimage
 from radl_jax.features import crops
 from radl_jax.recogniser import intake, photographs
 from radl_jax.recogniser.model import Model
-from radl_jax.recogniser.prediction import Match, predict
+from radl_jax.recogniser.prediction import Match, predict_samples
 
 _ROUNDS = 4
 _MISFIT = 2.5  # a region is hidden if its error is this many times the usual one on the face
@@ -42,14 +42,12 @@ def _compared(model: Model, image: Any) -> tuple[np.ndarray, np.ndarray, Match]:
     if len(model.shape) == 1:
         raise ValueError("a model of vectors has no pictures to reconstruct from")
     if model.photos:
-        (found,) = photographs.search([photographs.entry_of("`image`", image)])
-        if not found.faces:
-            raise ValueError(f"{found.entry.where} {found.reason}")
-        image = photographs.foremost(found.faces)[0].crop
+        (faces,) = photographs.foremost_in(image=image)
+        image = faces[0].crop
     elif np.ndim(image) != 2:
         raise ValueError(f"`image` must be one grey image, got shape {np.shape(image)}")
     (probe,) = intake.working_samples("image", [image], model.shape)
-    (match,) = predict(model, photographs.Crops([probe]), closed_set=True, maps=True)
+    (match,) = predict_samples(model, [probe], least=-np.inf, maps=True)
     if match.label is None:
         raise ValueError(f"`image` cannot be reconstructed: {match.reason}")
     samples, labels = map(np.asarray, model.gallery)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from radl_jax.hybrid import evidence
-from radl_jax.recogniser import calibration, photographs
+from radl_jax.recogniser import calibration, likeness, photographs
 from radl_jax.recogniser.photographs import Box, Found
 
 
@@ -27,9 +27,8 @@ class Verdict(NamedTuple):
 
 def _embedded(faces: list[Found]) -> np.ndarray:
     """Of each face together with its mirror image."""
-    both = photographs.embeddings([face.crop[:, ::way] for face in faces for way in (1, -1)])
-    sums = both[::2] + both[1::2]
-    return sums / np.linalg.norm(sums, axis=1, keepdims=True)
+    both = likeness.embeddings([face.crop[:, ::way] for face in faces for way in (1, -1)])
+    return likeness.unit(both[::2] + both[1::2])
 
 
 def verify(a: Any, b: Any, *, far: float = calibration.FAR) -> Verdict:
@@ -54,12 +53,7 @@ def verify(a: Any, b: Any, *, far: float = calibration.FAR) -> Verdict:
         ValueError: `far` must be a share above 0 and below 1, such as 0.01, got 5
     """
     threshold = calibration.KNOWN.threshold(calibration.checked_rate(far))
-    sides = []
-    for each in photographs.search(map(photographs.entry_of, ("`a`", "`b`"), (a, b))):
-        if not each.faces:
-            raise ValueError(f"{each.entry.where} {each.reason}")
-        sides.append(photographs.foremost(each.faces))
-    first, second = sides
+    first, second = photographs.foremost_in(a=a, b=b)
     vectors = _embedded(first + second)
     cosines = vectors[: len(first)] @ vectors[len(first) :].T
     row, column = np.unravel_index(cosines.argmax(), cosines.shape)

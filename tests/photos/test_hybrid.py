@@ -7,7 +7,7 @@ from radl_jax import data, methods, photos, recogniser
 from radl_jax.data import covering
 from radl_jax.features import crops, sface
 from radl_jax.hybrid import auxiliary, evidence
-from radl_jax.recogniser import photographs
+from radl_jax.recogniser import enrolment, photographs
 
 
 def test_a_strangers_score_keeps_the_stated_rate_in_galleries_of_any_size():
@@ -53,8 +53,8 @@ def test_photographs_clean_and_covered(model, albums):
     rng, pictures = np.random.default_rng(0), map(data.read_photograph, files)
     hidden = [covering.cover(x, m.box, "eyes", rng) for x, m in zip(pictures, clean, strict=True)]
     found = recogniser.predict(model, hidden, closed_set=True, maps=True)
-    faces = photographs.Crops(model.gallery.samples)
-    plain = recogniser.fit(faces, names, photos=True, method="sface")
+    faces = model.gallery.samples
+    plain = enrolment.fit_samples(faces, names, "sface", None, {}, photos=True, aligned=False)
     right, scores = zip(
         *(
             (np.array([x.label for x in each]) == names, np.array([x.score for x in each]))

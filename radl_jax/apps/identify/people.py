@@ -7,7 +7,7 @@ from radl_jax.apps.identify import sources
 from radl_jax.apps.identify.request import Request, check_photos
 from radl_jax.data import names as spelling
 from radl_jax.recogniser import intake, photographs, storage
-from radl_jax.recogniser.enrolment import albums, default_method, enrol, fit
+from radl_jax.recogniser.enrolment import albums, default_method, enrol_samples, fit_samples
 from radl_jax.recogniser.inputs import Name
 from radl_jax.recogniser.intake import Entry, People, Shape
 from radl_jax.recogniser.model import Model
@@ -76,16 +76,14 @@ def enrolled(
 
     images, names, notes = read("gallery", saved.shape if saved else None)
     if saved:
-        return enrol(saved, images, _typed(names, saved)), notes
+        return enrol_samples(saved, images, _typed(names, saved)), notes
     method, external = request.method or default_method(request.photos), None
     if "external" in roles:
         others = read("external", images[0].shape)
         external, notes = (others.images, others.names), notes + others.notes
     aligned = any(entry.step for entry in roles["gallery"])
-    options = {
-        "seed": request.seed,
-        "aligned": aligned,
-        "photos": request.photos,
-        **request.settings,
-    }
-    return fit(images, names, method=method, external=external, **options), notes
+    settings = {"seed": request.seed, **request.settings}
+    model = fit_samples(
+        images, names, method, external, settings, photos=request.photos, aligned=aligned
+    )
+    return model, notes

@@ -83,6 +83,7 @@ def _matches(
 ) -> Iterator[tuple[Row, np.ndarray | None, Match]]:
     """Each probe's row, with its image, if it has a sound one, and its answer."""
     enrolled, names = copies.marks(np.asarray(model.gallery.samples)), set(map(str, model.names))
+    least = prediction.least_score(model, **acceptance)
     for chunk in methods.chunks(_faces_of(entries) if model.photos else entries):
         images, reasons, known = {}, {}, {}
         for index, entry in enumerate(chunk):
@@ -93,8 +94,7 @@ def _matches(
                 known[index] = enrolled & copies.marks(copies.as_enrolled(face, images[index]))
             except ValueError as error:
                 reasons[index] = str(error).removeprefix(entry.where).strip()
-        faces = photographs.Crops(images.values())
-        found = iter(prediction.predict(model, faces, **acceptance, maps=True))
+        found = prediction.predict_samples(model, list(images.values()), least, maps=True)
         for index, entry in enumerate(chunk):
             match, reason = next(found) if index in images else None, reasons[index]
             if match is None:
