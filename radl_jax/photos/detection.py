@@ -5,6 +5,7 @@ about 60. So a photograph is searched at several scales, and each find is looked
 size, plain and mirrored.
 """
 
+import collections
 import functools
 import itertools
 import math
@@ -30,7 +31,9 @@ _HINT, _FAINT_HINT, _FACE, _SETTLED, _SAME_SCORE = 0.3, 0.1, 0.65, 0.9, 0.01
 _MOST_LOOKS, _TURNED = 3, 0.038  # a turn in radians that calls for another look
 _TILT_SEEN = 0.42  # the share of a face's tilt that its five points show
 
-_threads, _creating = threading.local(), threading.Lock()
+# A detector serves one thread at a time, and is then kept for the next, by folder and kind.
+_idle: dict[tuple[str | None, bool], list[Any]] = collections.defaultdict(list)
+_taking = threading.Lock()
 
 
 class Face(NamedTuple):
@@ -59,24 +62,23 @@ def prepare() -> None:
 
 
 def _detector(looking: bool) -> Any:
-    """This thread's own. The one for looks keeps its size, and reports overlapping finds too."""
-    key, own = f"{looking}{files.folder()}", vars(_threads)
-    if key not in own:
-        cv2, overlaps = files.extra("cv2"), (1.0, 12) if looking else (0.3, 5000)
-        network, log = _network(files.folder()), cv2.utils.logging
-        with _creating:  # OpenCV 5 warns of a choice of device that nobody made.
-            level = log.setLogLevel(log.LOG_LEVEL_ERROR)
-            own[key] = cv2.FaceDetectorYN.create(
-                "onnx", network, b"", (_LOOK, _LOOK), _FAINT_HINT, *overlaps
-            )
-            log.setLogLevel(level)
-    return own[key]
+    """A new one. That for looks keeps its size, and reports overlapping finds too."""
+    cv2, overlaps = files.extra("cv2"), (1.0, 12) if looking else (0.3, 5000)
+    network, log = _network(files.folder()), cv2.utils.logging
+    level = log.setLogLevel(log.LOG_LEVEL_ERROR)  # OpenCV 5 warns of a device that nobody chose.
+    made = cv2.FaceDetectorYN.create("onnx", network, b"", (_LOOK, _LOOK), _FAINT_HINT, *overlaps)
+    log.setLogLevel(level)
+    return made
 
 
 def _finds(image: np.ndarray, looking: bool = False) -> list[Face]:
-    cv2, detector = files.extra("cv2"), _detector(looking)
+    cv2 = files.extra("cv2")
+    with _taking:
+        idle = _idle[files.folder(), looking]
+        detector = idle.pop() if idle else _detector(looking)
     detector.setInputSize(image.shape[1::-1])
     _, rows = detector.detect(cv2.cvtColor(image, cv2.COLOR_RGB2BGR))
+    idle.append(detector)
     rows = [] if rows is None else rows[np.isfinite(rows).all(axis=1)].astype(float)
     return [Face(row[:4], row[4:14:2] + 1j * row[5:14:2], row[14]) for row in rows]
 
