@@ -108,8 +108,8 @@ def check_vectors(method: Method, wishes: Mapping[str, Any]) -> None:
     """
     if not method.takes_features:
         raise ValueError(
-            "`method` names one that needs pictures, and these are vectors (count, features): "
-            "for those, choose one such as nearest, crc or radl"
+            "the method needs pictures, and these are vectors (count, features): "
+            "for those, set `method` to one such as nearest, crc or radl"
         )
     for name in ("features", "size"):
         if wishes.get(name) is not None:
@@ -160,6 +160,7 @@ def enrol(method: Method, gallery: Faces, learned: Learned, settings: Settings) 
     """
     settings = read_by(method.enrol, settings)
     settings = _equipped(method.enrol, settings) if method.network else settings
+    # The objectives are for plots, and each count of them would compile `enrol` anew.
     learned = {name: array for name, array in learned.items() if name != "objectives"}
     model = jax.jit(method.enrol)(gallery, learned, settings)
     return jax.block_until_ready(sharding.place(model, sharding.all_devices()))

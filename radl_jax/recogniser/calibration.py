@@ -81,15 +81,15 @@ def gumbel(scores: np.ndarray) -> tuple[float, float]:
 def _folds(
     people: int, steady: bool, rng: np.random.Generator
 ) -> list[tuple[np.ndarray, np.ndarray]]:
-    """The people to enrol and to leave out, in each turn. All turns enrol equally many."""
+    """Each turn's people to enrol, sorted, and to leave out. All turns enrol equally many."""
     order = rng.permutation(people)
     if people < _FOLDS // 2:  # one fewer would be another kind of gallery
-        return [(order, order[:0])]
+        return [(np.arange(people), order[:0])]
     most_enrolled, most_tried = _STAND_IN if steady else (people, _MOST_STRANGERS)
     enrolled = min(people - min(math.ceil(people / _FOLDS), most_tried), most_enrolled)
     step, tried = people - enrolled, min(people, most_tried)
     return [
-        (np.roll(order, -start)[step:], order[start : min(start + step, tried)])
+        (np.sort(np.roll(order, -start)[step:]), order[start : min(start + step, tried)])
         for start in range(0, tried, step)
     ]
 
@@ -102,7 +102,7 @@ def _galleries(gallery: Faces, turns: list[np.ndarray], most: int) -> Iterator[F
         rows = [np.flatnonzero(labels == person) for person in people]
         depth = np.concatenate([np.arange(len(own)) for own in rows])
         kept = np.sort(np.concatenate(rows)[np.argsort(depth, kind="stable")[:size]])
-        yield Faces(samples[kept], np.searchsorted(np.sort(people), labels[kept]).astype(np.int32))
+        yield Faces(samples[kept], np.searchsorted(people, labels[kept]).astype(np.int32))
 
 
 def _spread(samples: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -128,7 +128,7 @@ def calibrate(
     pictures = min(math.ceil(_NON_FACES / len(folds)), _NON_FACES_A_TURN)
     scores, junk, distinct = [], [], people + len(external)
     most = _STAND_IN_IMAGES if method.steady_score else len(labels)
-    parts = _galleries(gallery, [np.sort(enrolled) for enrolled, _ in folds], most)
+    parts = _galleries(gallery, [enrolled for enrolled, _ in folds], most)
     for turn, ((enrolled, out), part) in enumerate(zip(folds, parts, strict=True)):
         strangers = [Stranger(_spread(samples[labels == n], each, rng), -1) for n in out] + [
             Stranger(_spread(own, math.ceil(_PROBES / len(external)), rng), namesake)
@@ -141,7 +141,7 @@ def calibrate(
         found = rest.predict(np.concatenate(probes), _BATCH)
         edges = np.cumsum([len(each) for each in probes[:-1]])
         *theirs, others = np.split(np.where(found.label < 0, np.nan, found.score), edges)
-        named = np.split(np.sort(enrolled)[found.label], edges)
+        named = np.split(enrolled[found.label], edges)
         for stranger, own, names in zip(strangers, theirs, named, strict=False):
             if np.mean(names == stranger.namesake) > 0.5:  # it is that enrolled person
                 distinct -= 1

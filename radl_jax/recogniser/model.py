@@ -68,6 +68,11 @@ class Model:
         """Whether it was made of uncropped photographs, and so takes those."""
         return len(self.shape) == 3
 
+    @property
+    def choices(self) -> methods.Settings:
+        """The settings that a caller may set. The others are derived from the gallery."""
+        return self.settings.only(*methods.parameters(methods.find(self.method)))
+
     def trained(self, enrolled: Any) -> methods.Trained:
         """The method with one of the galleries in `prepared`."""
         return methods.Trained(methods.find(self.method), self.settings, self.learned, enrolled)
@@ -80,8 +85,7 @@ class Model:
 def prepare(model: Model, *, learn: bool = False, calibration: Calibration | None = None) -> Model:
     """The model with `prepared` made afresh. It is calibrated too, unless that is given."""
     method, gallery = methods.find(model.method), Faces(*map(np.asarray, model.gallery))
-    settings = model.settings.only(*model.settings.parameters.keys() - {"frame"})  # the gallery's
-    settings = settings.replace(num_classes=len(model.names))
+    settings = model.choices.replace(num_classes=len(model.names))
     learned = None if learn else model.learned
     whole = methods.train(method, gallery, model.external, settings, learned=learned)
     known = model.photos and method.known_null

@@ -25,7 +25,6 @@ from radl_jax.recogniser.model import Model, prepare
 FORMAT = "radl_jax model"
 VERSION = 2
 _RECORD = "model.json"
-_DERIVED = ("num_classes", "frame")
 _OWN = "(a Method object)"
 _MAX_BYTES = 4 * 2**30
 
@@ -50,7 +49,7 @@ def save(model: Model, path: str | os.PathLike[str]) -> None:
         "format": FORMAT,
         "version": VERSION,
         "method": model.method if isinstance(model.method, str) else _OWN,
-        "settings": {k: v for k, v in sorted(model.settings.values.items()) if k not in _DERIVED},
+        "settings": dict(sorted(model.choices.values.items())),
         "aligned": model.aligned,
         "names": model.names,
         "learned": sorted(model.learned),

@@ -110,8 +110,8 @@ def _check_method(request: Request) -> None:
         inputs.settled(name, dict(request.settings))
     except ValueError as error:
         raise ValueError(f"--method: {error}") from error
-    if request.vectors and not methods.find(name).takes_features:
-        raise ValueError(f"{name} needs pictures: give --vectors a --method such as nearest or crc")
+    if request.vectors:
+        methods.check_vectors(methods.find(name), request.settings)
     if methods.find(name).needs_external and "external" not in request.paths:
         raise ValueError(f"--method {name} needs --external faces to learn from")
 
