@@ -122,3 +122,11 @@ def test_verify_tells_one_person_from_two(albums):
     assert recogniser.verify(*files[0][:2], far=1e-6).threshold == pytest.approx(np.log(1e6))
     with pytest.raises(ValueError, match="`b` shows no face"):
         recogniser.verify(files[0][0], np.zeros((64, 64, 3), np.uint8))
+
+
+def test_detectors_serve_call_after_call(portraits, monkeypatch):
+    made, make = [], photos.detection._detector
+    monkeypatch.setattr(photos.detection, "_detector", lambda x: made.append(x) or make(x))
+    for pair in list(portraits.values())[:5]:
+        recogniser.verify(*pair)
+    assert len(made) <= 4  # one of each kind for each photograph of a pair
