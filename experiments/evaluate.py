@@ -14,6 +14,7 @@ from experiments import common
 from radl_jax import data
 from radl_jax.apps import evaluation
 from radl_jax.apps.evaluation import random_splits, samples
+from radl_jax.apps.flags import NAMES_FROM_HELP
 
 FLAGS = common.experiment_flags(
     None, atoms="each method's own", source="A folder of people, or a .mat, .npz or .npy file"
@@ -38,12 +39,7 @@ for _name, (_default, _parser, _text) in {
         "block:50.",
     ),
     "occluder": (None, common.path, "The picture that hides them; by default a generated texture."),
-    "names_from": (
-        None,
-        common.names_from,
-        "Where people's names stand: a level of folders (1 is the top, -1 holds the image), file "
-        "(ann in ann_1.jpg), stem (the whole file name) or a pattern such as *_{name}.",
-    ),
+    "names_from": (None, common.names_from, NAMES_FROM_HELP),
     "image_shape": (None, common.size, "The HEIGHTxWIDTH of an array file's flattened images."),
     "images_variable": (None, str, "The variable of an array file that holds the samples."),
     "labels_variable": (None, str, "The variable, or the .npy file, that holds their labels."),

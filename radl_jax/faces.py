@@ -20,7 +20,8 @@ class Faces(NamedTuple):
     """Labelled faces, one a row.
 
     Attributes:
-        samples: Grey images `(count, height, width)` on a scale of 0 to 255, or their features.
+        samples: Grey images `(count, height, width)` on a scale of 0 to 255, the colour crops of
+            photographs, or features.
         labels: Each face's subject, counted from 0.
     """
 

@@ -55,6 +55,12 @@ def names_from(text: str) -> layouts.NamesFrom:
     return value
 
 
+NAMES_FROM_HELP = (
+    "Where people's names stand: a level of folders (1 is the top, -1 holds the image), file "
+    "(ann in ann_1.jpg), stem (the whole file name) or a pattern such as *_{name}."
+)
+
+
 def list_of(parse_item: Parser) -> Parser:
     """A parser of a comma-separated list. Repeated items count once.
 

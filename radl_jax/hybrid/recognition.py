@@ -18,10 +18,8 @@ from radl_jax.unified import cues
 
 _SHORTLIST = 128
 _SURE, _POSSIBLE = 7.0, 2.0  # scores that one stranger in 1,000 and one in 8 reach
-_COVERED, _HOPELESS = (
-    0.15,
-    6.0,
-)  # the hidden share that raises doubt, unless the embedding is shorter
+_COVERED = 0.15  # the hidden share that raises doubt
+_HOPELESS = 6.0  # the embedding's length below which a covered face is not worth another look
 _HIDDEN_WEIGHT = 0.5  # a hidden cell still sees much of the face around it
 _ENOUGH_VISIBLE = 0.5  # of a grey face; below it the network counts for less
 _PER_DEVIATION = 0.5  # the log-likelihood ratio for each unit of `unified`'s standard score

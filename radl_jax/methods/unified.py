@@ -11,7 +11,7 @@ from radl_jax.methods.settings import Parameter, Settings
 from radl_jax.unified import Model, Variation, classify, cues, enrol, learn
 from radl_jax.unified.denoising import denoise
 
-# A disguise shrinks anyone's lead, so the score is the lead over the visible share. Below this
+# A disguise shrinks anyone's lead, so the lead is divided by the visible share. Below this
 # share the divisor grows again, since what is mostly hidden may be no face at all.
 _DISGUISED = 0.65
 

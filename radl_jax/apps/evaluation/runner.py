@@ -109,9 +109,8 @@ def _work(
                 if task.key in plan.shown:
                     shown = pictures.of_probes(split, result, maps, options.seed)
                     shown["atoms"] = pictures.of_atoms(trained[0], split.gallery.samples[0])
-                    shown["objectives"] = np.ravel(
-                        trained[0].learned.get("objectives", ())
-                    ).tolist()
+                    objectives = trained[0].learned.get("objectives", ())
+                    shown["objectives"] = np.ravel(objectives).tolist()
                     if experiment.draw_rounds:
                         shown["rounds"] = pictures.of_rounds(trained[0], split, options.seed)
                 yield task.key, result._replace(pictures=shown)

@@ -66,12 +66,12 @@ def new_flags() -> absl_flags.FlagValues:
     define(
         "names_from",
         _by_role(flags.names_from),
-        "Where people's names stand: a level of folders (1 is the top, -1 holds the image), file "
-        "(ann in ann_1.jpg), stem (the whole file name) or a pattern such as *_{name}. One value "
-        "for all folders, or gallery:A,probes:B.",
+        f"{flags.NAMES_FROM_HELP} One value for all folders, or gallery:A,probes:B.",
     )
     names, roles = ", ".join(methods.NAMES), flags.list_of(flags.one_of(ROLES))
-    define("method", str, f"One of {names}, or module:attribute; by default unified or hybrid.")
+    define(
+        "method", str, f"{names}, or module:attribute; by default unified, with --photos hybrid."
+    )
     define("cropped", roles, f"Those of {', '.join(ROLES)} that need no --eyes.")
     define("far", _rate, "The share of strangers' probes that may get a name; by default 0.01.")
     define("threshold", flags.number(float, -1e9, 1e9), "The least score, in place of --far.")

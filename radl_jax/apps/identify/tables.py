@@ -112,7 +112,7 @@ def shared_images(model: Model) -> list[str]:
 
 
 def unaligned(model: Model) -> list[str]:
-    """A warning, if the gallery looks like whole photographs, on which every method fails."""
+    """A warning, if the gallery looks like whole photographs that were taken for crops."""
     if model.aligned or len(model.shape) != 2 or not framing.seems_unaligned(model.gallery):
         return []
     return [

@@ -101,9 +101,8 @@ def external_from(
             f"external faces from {target.name} itself could include enrolled subjects"
         )
     shots = _unoccluded_shots(database, subset)
-    drawn = np.random.default_rng(seed).permutation(common.subjects_with(database, shots))[
-        :subjects
-    ]
+    complete = common.subjects_with(database, shots)
+    drawn = np.random.default_rng(seed).permutation(complete)[:subjects]
     if not len(drawn) or len(shots) < 2:
         raise ValueError(
             f"this copy of {database.name} has no subject with varied, unoccluded images"

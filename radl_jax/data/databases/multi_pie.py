@@ -78,9 +78,8 @@ def multi_pie(database: Database, *, seed: int = 0) -> Split:
     >>> multi_pie(data.render_multi_pie(subjects=5, size=(16, 12))).gallery.samples.shape
     (4, 16, 12)
     """
-    subjects = np.random.default_rng(seed).permutation(common.require(database, LAYOUT.name, 3))[
-        :100
-    ]
+    present = common.require(database, LAYOUT.name, 3)
+    subjects = np.random.default_rng(seed).permutation(present)[:100]
     outside, inside = (
         np.isin(database.subjects, group) & np.isin(database.shots, _FOURTEEN)
         for group in np.split(subjects, [max(1, len(subjects) // 5)])
