@@ -108,8 +108,8 @@ def check_vectors(method: Method, wishes: Mapping[str, Any]) -> None:
     """
     if not method.takes_features:
         raise ValueError(
-            "the method needs pictures, and these are vectors (count, features): "
-            "for those, set `method` to one such as nearest, crc or radl"
+            "`method` is set to one that needs pictures, and these are vectors (count, features): "
+            "for those, choose one such as nearest, crc or radl"
         )
     for name in ("features", "size"):
         if wishes.get(name) is not None:
