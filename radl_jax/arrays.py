@@ -21,6 +21,11 @@ def einsum(subscripts: str, *operands: ArrayLike) -> Array:
     return jnp.einsum(subscripts, *operands, precision=jax.lax.Precision.HIGHEST)
 
 
+def on_left(matrix: Array, v: Array) -> Array:
+    """`matrix @ v`. Under `vmap` the matrix stays on the left, which spares a CPU its copy."""
+    return jax.lax.optimization_barrier(dot(matrix, v))
+
+
 def floating(x: ArrayLike) -> Array:
     """`x` as an array that is fit to compute in: float64 stays, all else becomes float32."""
     x = jnp.asarray(x)

@@ -11,7 +11,7 @@ import pytest
 ROOT = Path(__file__).parents[1]
 LAYERS = [
     {"host"},
-    {"arrays", "derivatives", "faces", "sharding", "output"},
+    {"arrays", "chunks", "derivatives", "faces", "sharding", "output"},
     {"batching", "linear", "decisions", "residuals", "solvers", "features"},
     {"radl", "mec", "data", "photos"},
     {"baselines", "unified"},

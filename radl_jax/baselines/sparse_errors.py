@@ -15,7 +15,17 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from radl_jax.arrays import check_number, check_shape, divide, dot, floating, select, sqrt, unit
+from radl_jax.arrays import (
+    check_number,
+    check_shape,
+    divide,
+    dot,
+    floating,
+    on_left,
+    select,
+    sqrt,
+    unit,
+)
 from radl_jax.baselines.results import Classification
 from radl_jax.decisions import checked_labels, class_energies, coded_label
 from radl_jax.derivatives import no_derivative
@@ -27,8 +37,7 @@ from radl_jax.solvers.problem import Slopes
 
 _RELAXATION = 1.7  # ADMM converges below 2, and is usually fastest from 1.5 to 1.8
 _ROUNDS = 8  # of ADMM between two certificates
-_LANES, _LATE_LANES = 32, 4
-_USUAL_ROUNDS = 160  # few probes take more, so they go on in few lanes
+_LANES, _LAST_LANES = 128, 8
 _WIDE_ROUNDS = 2000  # after which the interior-point method takes over, where it can
 
 
@@ -52,7 +61,7 @@ class _Task(NamedTuple):
         return self.y - dot(x * self.dictionary.metric.scale, self.dictionary.atoms)
 
     def overlaps(self, signal: Array) -> Array:
-        return self.dictionary.metric.scale * dot(self.dictionary.atoms, signal)
+        return self.dictionary.metric.scale * on_left(self.dictionary.atoms, signal)
 
 
 class _Splitting(NamedTuple):
@@ -131,12 +140,10 @@ def _solve(
     unknown = jnp.where(y.any(), jnp.array(jnp.inf, y.dtype), jnp.nan)
     state = _State(_Splitting(0 * y, 0 * scale, 0 * scale, y), unknown, jnp.int32(0))
     wide = interior.affordable(*dictionary.atoms.shape)
-    for rounds, lanes in (
-        (_USUAL_ROUNDS, _LANES),
-        (_WIDE_ROUNDS if wide else max_steps, _LATE_LANES),
-    ):
-        stage = task._replace(max_steps=jnp.minimum(max_steps, rounds))
-        state = while_work_left(_work_left, _step, stage, state, most_lanes=lanes)
+    stage = task._replace(max_steps=jnp.minimum(max_steps, _WIDE_ROUNDS)) if wide else task
+    state = while_work_left(
+        _work_left, _step, stage, state, most_lanes=_LANES, last_lanes=_LAST_LANES
+    )
     found = task.slopes().shrink(state.splitting.code, rho) * scale, state.optimality
     if wide:
         found = where_needed(state.optimality > tol, _from_inside, task, found)

@@ -23,7 +23,7 @@ from radl_jax.solvers.problem import Problem, Slopes, Squares
 _INSTEAD = "train the atoms through `radl.classify`, or apply `jax.lax.stop_gradient` to its input"
 _RECORDED = 1000  # objectives; so that any usual number of iterations shares one program
 _PATIENCE = 4  # no exact path follows the proximal steps, so they go on for longer
-_BLOCK = 7  # atoms that are updated in one pass over the probes
+_BLOCK = 4  # atoms that are updated in one pass over the probes
 
 
 class _State(NamedTuple):

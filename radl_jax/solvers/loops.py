@@ -59,11 +59,13 @@ def while_work_left(
     state: Any,
     *,
     most_lanes: int,
+    last_lanes: int = 0,
 ) -> Any:
     """`while left(fixed, state) > 0: state = step(fixed, state)`. It has no derivative.
 
     A plain loop under `vmap` steps the whole batch until its slowest problem ends. This one steps
     the `most_lanes` problems that have the most work left, so that all end at about the same time.
+    Where a few take far longer than the rest, those go on in `last_lanes`, which compile apart.
     An accelerator is fastest with all of them at once, so it runs the plain loop.
     """
 
@@ -82,11 +84,11 @@ def while_work_left(
         everything = jax.tree.map(lambda _: True, state)
         # Half the batch at most, so that there are slower problems to prefer.
         lanes = min(most_lanes, max(size // 2, _FEWEST_LANES))
-        if size <= lanes:
+        if size <= (last_lanes or lanes):
             return jax.vmap(plain, axes)(fixed, state), everything
 
-        def turn(carry: tuple[Any, Array]) -> tuple[Any, Array]:
-            work, chosen = jax.lax.top_k(carry[1], lanes)
+        def turn(lanes: int, carry: tuple[Any, Array]) -> tuple[Any, Array]:
+            work, chosen = jax.lax.top_k(carry[1], min(lanes, size))
             own, picked = _pick((fixed, carry[0]), (batched[0], everything), chosen)
             stepped = jax.vmap(step, axes)(own, picked)
             places = jnp.where(work > 0, chosen, size)
@@ -96,8 +98,16 @@ def while_work_left(
                 (stepped, jax.vmap(left, axes)(own, stepped)),
             )
 
-        carry = state, jax.vmap(left, axes)(fixed, state)
-        carry = jax.lax.while_loop(lambda carry: carry[1].any(), turn, carry)
+        def until(few: int, lanes: int, carry: tuple[Any, Array]) -> tuple[Any, Array]:
+            return jax.lax.while_loop(
+                lambda carry: jnp.count_nonzero(carry[1]) > few,
+                functools.partial(turn, lanes),
+                carry,
+            )
+
+        carry = until(2 * last_lanes, lanes, (state, jax.vmap(left, axes)(fixed, state)))
+        if last_lanes:
+            carry = until(0, last_lanes, carry)
         return carry[0], everything
 
     return loop(fixed, state)

@@ -2,11 +2,10 @@
 
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 from jax import Array
 
-from radl_jax.arrays import divide, dot, einsum
+from radl_jax.arrays import divide, dot, einsum, on_left
 
 _RESIDUAL_ROUNDING = 32  # in units of ε: what summing many atoms leaves of an exact fit
 
@@ -100,8 +99,8 @@ class Problem(NamedTuple):
         return self.y - dot(x, self.atoms)
 
     def overlaps(self, signal: Array) -> Array:
-        """`atoms @ signal`. The barrier keeps atoms on the left, which spares a CPU their copy."""
-        return jax.lax.optimization_barrier(dot(self.atoms, signal))
+        """`atoms @ signal`."""
+        return on_left(self.atoms, signal)
 
     def hessian(self, chosen: Array | slice, scale: Array) -> Array:
         """The Hessian on the chosen atoms, each multiplied by its scale."""

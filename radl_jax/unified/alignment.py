@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from radl_jax.arrays import dot, einsum
+from radl_jax.arrays import einsum
 
 
 def _shifts(reach: int) -> np.ndarray:
@@ -43,7 +43,11 @@ def matches(cue_at: Callable[[Array], Array], templates: Array, reach: int) -> A
     [-1.0, 0.0, 1.0]
     """
     flat = templates.reshape(len(templates), -1)
-    return jax.lax.map(lambda shift: dot(flat, cue_at(shift).ravel()).max(), _shifts(reach))
+
+    def match(shift: Array) -> Array:
+        return einsum("k,sk->s", cue_at(shift).ravel(), flat).max()
+
+    return jax.lax.map(match, _shifts(reach), batch_size=2 * reach + 1)
 
 
 def correlations(field: Array, templates: Array, reach: int) -> Array:
@@ -56,8 +60,10 @@ def correlations(field: Array, templates: Array, reach: int) -> Array:
     5
     """
     steps, count, width = 2 * reach + 1, len(templates), templates.shape[-1]
-    margins = ([(0, 0), (0, 0), (step, 2 * reach - step), (0, 0)] for step in range(steps))
-    down = jnp.stack([jnp.pad(templates, each) for each in margins]).reshape(steps, count, -1)
+    tall = jnp.pad(templates, [(0, 0), (0, 0), (2 * reach, 2 * reach), (0, 0)])
+    down = jax.vmap(lambda top: jax.lax.dynamic_slice_in_dim(tall, top, field.shape[1], axis=2))(
+        np.arange(steps)[::-1]
+    ).reshape(steps, count, -1)
     across = jnp.stack([field[..., step : step + width] for step in range(steps)])
     return einsum("ak,dsk->das", across.reshape(steps, -1), down).max(axis=-1).ravel()
 

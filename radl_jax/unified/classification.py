@@ -7,16 +7,16 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
 from radl_jax.arrays import channel_sum, check_shape, dot, einsum, promoted, sqrt
+from radl_jax.chunks import dealt, in_chunks
 from radl_jax.decisions import label_of, lead
 from radl_jax.unified import alignment, cues, evidence, occlusion
 from radl_jax.unified.enrolment import Model, at_length, contrast_of
 
-_AT_ONCE = 32  # subjects whose maps are held together, within a CPU's cache
+_SUBJECTS, _PROBES = 48, 32  # whose maps are held together, within a CPU's cache
 _SHAPE_BY_CHANCE = 2.0  # the agreement that some subject reaches even with a non-face
 
 # Shift penalties, in standard deviations of chance. Shape pays for each half cell. Texture
@@ -82,16 +82,15 @@ def classify(
         raise ValueError(f"`image` has shape {jnp.shape(image)}, which is not the gallery's")
     if reach < 0:
         raise ValueError(f"`reach` must not be negative, got {reach}")
-    return _classify(image, model, shape_weight, texture_weight, reach, robust, clean)
+    one = functools.partial(_classify, reach=reach, robust=robust, clean=clean)
+    return in_chunks(_PROBES, one, image, model, shape_weight, texture_weight)
 
 
 def _in_turns(function: Callable[[Array | slice], Array], count: int) -> Array:
     """`function` of a few subjects at a time, stacked. The last subject fills the last turn up."""
-    turns = -(-count // _AT_ONCE)
-    if turns == 1:
+    if count <= _SUBJECTS:
         return function(slice(None))[None]
-    subjects = np.minimum(np.arange(count + -count % turns), count - 1)
-    return jax.lax.map(function, subjects.reshape(turns, -1))
+    return jax.lax.map(function, dealt(count, _SUBJECTS))
 
 
 def _aligned_texture(image: Array, model: Model, reach: int) -> tuple[Array, Array]:
