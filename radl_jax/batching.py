@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -125,3 +126,15 @@ def _ahead(run: Callable[[int], Any], starts: range, threads: int) -> Iterator[A
 def concatenate(results: Iterable[Any]) -> Any:
     """Joins the batches of a result."""
     return jax.tree.map(lambda *parts: np.concatenate(parts), *results)
+
+
+def stacked(rows: Iterable[np.ndarray], count: int = -1) -> np.ndarray:
+    """`np.stack`, without a list that would hold every row twice. `count` is theirs, if known.
+
+    >>> stacked(np.full(2, n) for n in range(2)).tolist()
+    [[0, 0], [1, 1]]
+    """
+    rows = iter(rows)
+    first = list(itertools.islice(rows, 1))
+    form = np.dtype((first[0].dtype, first[0].shape)) if first else np.dtype(float)
+    return np.fromiter(itertools.chain(first, rows), form, count)

@@ -132,7 +132,7 @@ def describe(method: Method, samples: np.ndarray | Array, settings: Settings) ->
     if network:
         settings, size = _equipped(method.describe, settings), min(size, _NETWORK_BATCH)
     found = batching.batches(function, samples, settings, batch_size=size)
-    return batching.concatenate(found)
+    return batching.stacked(itertools.chain.from_iterable(found), len(samples))
 
 
 def learn(method: Method, external: External | None, gallery: Faces, settings: Settings) -> Learned:

@@ -1,6 +1,5 @@
 """The one way in for faces, from files or arrays: read, crop, check and resize."""
 
-import itertools
 import math
 import statistics
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -9,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from radl_jax import batching
 from radl_jax.features import crops
 from radl_jax.recogniser import inputs
 
@@ -172,10 +172,7 @@ def working_samples(
 def sound_samples(argument: str, samples: Any, shape: Shape | None = None) -> np.ndarray:
     """`working_samples` as a stack to learn from, in which a bad one would spoil all."""
     faces = (sound(entry, face, shape) for entry, face in _given(argument, samples, shape))
-    first = list(itertools.islice(faces, 1))
-    # A list and its stack would hold every face twice.
-    form = np.dtype((first[0].dtype, first[0].shape)) if first else np.dtype(float)
-    held = np.fromiter(itertools.chain(first, faces), form)
+    held = batching.stacked(faces)
     inputs.check_count(f"`{argument}`", len(held))
     return held
 

@@ -120,7 +120,8 @@ def _shrunk(images: Array, clean: bool) -> Array:
 
 def _mean_of(function: Callable[[Array], Array], stack: Array) -> Array:
     """The mean of a function of each face, whose steps for all at once would fill the memory."""
-    return jax.lax.map(function, stack).mean(axis=0)
+    zero = jnp.zeros_like(jax.eval_shape(function, stack[0]))
+    return jax.lax.scan(lambda total, x: (total + function(x), None), zero, stack)[0] / len(stack)
 
 
 def learn(
