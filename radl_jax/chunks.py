@@ -5,6 +5,7 @@ from itertools import compress
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax.custom_derivatives import SymbolicZero
 
@@ -47,7 +48,10 @@ def in_chunks(most: int, function: Callable[..., Any], *inputs: Any) -> Any:
 
     @lanes.def_vmap
     def in_turns(size: int, batched: list[bool], *leaves: Any) -> tuple[Any, Any]:
-        chunk, own = jax.vmap(given(batched, leaves)), list(compress(leaves, batched))
+        chunk, own = (
+            jax.vmap(given(batched, leaves)),
+            [*map(jnp.asarray, compress(leaves, batched))],
+        )
         if size <= most:
             found = chunk(*own)
         else:

@@ -4,7 +4,7 @@ The lasso over [atoms, I] minimises ‖y - x @ atoms - e‖² + λ‖x‖₁ + �
 residual shrunk by λ/2, which leaves Huber's loss. That is nearly an L1 loss, whose weights 1/|e|
 take many solves to settle. So the problem is split instead (ADMM), into the residual r, a sparse
 copy z of the code, and a linear step that uses the dictionary's shared factorisation. The
-block is built only for an interior-point method, where ADMM fails on a dictionary that is wide.
+block is built only for the lasso's exact path, where ADMM fails on a dictionary that is wide.
 """
 
 import functools
@@ -22,14 +22,13 @@ from radl_jax.arrays import (
     dot,
     floating,
     on_left,
-    select,
     sqrt,
     unit,
 )
 from radl_jax.baselines.results import Classification
 from radl_jax.decisions import checked_labels, class_energies, coded_label
 from radl_jax.derivatives import no_derivative
-from radl_jax.solvers import interior, lasso
+from radl_jax.solvers import Solution, interior, lasso, working_set
 from radl_jax.solvers.certificate import linear_doubt, soft_part
 from radl_jax.solvers.dictionary import Dictionary, in_full
 from radl_jax.solvers.loops import where_needed, while_work_left
@@ -38,7 +37,7 @@ from radl_jax.solvers.problem import Slopes
 _RELAXATION = 1.7  # ADMM converges below 2, and is usually fastest from 1.5 to 1.8
 _ROUNDS = 8  # of ADMM between two certificates
 _LANES, _LAST_LANES = 128, 8
-_WIDE_ROUNDS = 2000  # after which the interior-point method takes over, where it can
+_WIDE_ROUNDS = 2000  # after which the exact path takes over, where it can
 
 
 class _Task(NamedTuple):
@@ -117,16 +116,20 @@ def _work_left(task: _Task, state: _State) -> Array:
     return jnp.where(going, state.optimality, 0)
 
 
-def _from_inside(task: _Task, last: tuple[Array, Array]) -> tuple[Array, Array]:
-    """The code and its optimality, by the lasso over [atoms, I], if that does better."""
+def _exactly(task: _Task, last: tuple[Array, Array]) -> tuple[Array, Array]:
+    """The code and its optimality, carried on by the lasso over [atoms, I]."""
     (_, y, kink), atoms, ones = task[:3], task.dictionary.atoms, jnp.ones_like(task.y)
+    residual = y - dot(last[0], atoms)
+    x = jnp.concatenate([last[0], residual - jnp.clip(residual, -kink, kink)])
     block = jnp.concatenate([atoms, jnp.diag(ones)])
-    problem = lasso.one_term(block, y, ones, lasso.penalty(2 * kink, block[:, 0]))
-    scale = jnp.concatenate([task.dictionary.metric.scale, ones])
-    x, _, gap, _ = interior.minimise(
-        problem, scale, jnp.asarray(task.tol), jnp.asarray(task.max_steps)
+    found = working_set.finish(
+        lasso.one_term(block, y, ones, lasso.penalty(2 * kink, x)),
+        jnp.concatenate([task.dictionary.metric.scale, ones]),
+        Solution(x, jnp.array(False), last[1], jnp.int32(0)),
+        jnp.asarray(task.tol, y.dtype),
+        jnp.minimum(task.max_steps, lasso.MAX_STEPS).astype(jnp.int32),
     )
-    return select(gap < last[1], (x[: len(atoms)], gap), last)
+    return found.x[: len(atoms)], found.optimality
 
 
 def _solve(
@@ -134,8 +137,8 @@ def _solve(
 ) -> tuple[Array, Array]:
     """The code, and whether it converged."""
     scale = dictionary.metric.scale
-    # Each penalty is the slope over a typical size: ⅕ of a feature, and a coefficient of 1/50.
-    beta, rho = jnp.minimum(1, 5 * kink / jnp.mean(jnp.abs(y))), 50 * kink
+    # Each penalty is the slope over a typical size: ⅛ of a feature, and a coefficient of 1/10.
+    beta, rho = jnp.minimum(1, 8 * kink / jnp.mean(jnp.abs(y))), 10 * kink
     task = _Task(dictionary, y, kink, beta, rho, tol, max_steps)
     unknown = jnp.where(y.any(), jnp.array(jnp.inf, y.dtype), jnp.nan)
     state = _State(_Splitting(0 * y, 0 * scale, 0 * scale, y), unknown, jnp.int32(0))
@@ -146,7 +149,7 @@ def _solve(
     )
     found = task.slopes().shrink(state.splitting.code, rho) * scale, state.optimality
     if wide:
-        found = where_needed(state.optimality > tol, _from_inside, task, found)
+        found = where_needed(state.optimality > tol, _exactly, task, found)
     return found[0], found[1] <= tol
 
 

@@ -22,17 +22,17 @@ _CONTRACTION = 0.1  # what a step leaves to gain, as a share of what it gained
 
 
 class _Model(NamedTuple):
-    """The matrix floor·I + Σ signs·f fᵀ, over the rows f of `factors`, `(rank, atoms)`."""
+    """The matrix floor·I + Σ signs·f fᵀ, over the columns f of `factors`, `(atoms, rank)`."""
 
     floor: Array
     factors: Array
     signs: Array
 
     def times(self, v: Array) -> Array:
-        return self.floor * v + dot(self.signs * einsum("n,kn->k", v, self.factors), self.factors)
+        return self.floor * v + einsum("k,nk->n", self.signs * dot(v, self.factors), self.factors)
 
     def among(self, chosen: Array) -> Array:
-        rows = self.factors.T.at[chosen].get(mode="promise_in_bounds")
+        rows = self.factors.at[chosen].get(mode="promise_in_bounds")
         identity = jnp.eye(len(chosen), dtype=rows.dtype)
         return self.floor * identity + einsum("ak,bk->ab", rows * self.signs[None], rows)
 
@@ -41,15 +41,15 @@ class _State(NamedTuple):
     code: Code  # its pulls are those that the model expects, and its objective is the step's first
     move: Array
     push: Array  # the model times the move
-    corrections: Array  # their factors, `(2 * steps, atoms)`
+    corrections: Array  # their factors, `(atoms, 2 * steps)`
 
 
 def _corrections(last: _State, change: Array) -> _Model:
     """BFGS: along the last move, the true `change` of the slope takes the place of the model's."""
-    pair = jnp.stack([change, last.push])
-    curvatures = dot(pair, last.move)
-    pair = jnp.where((curvatures > 0).all(), divide(pair, sqrt(curvatures)[:, None]), 0)
-    factors = jnp.concatenate([pair, last.corrections[:-2]])
+    pair = jnp.stack([change, last.push], axis=1)
+    curvatures = dot(last.move, pair)
+    pair = jnp.where((curvatures > 0).all(), divide(pair, sqrt(curvatures)[None]), 0)
+    factors = jnp.hstack([pair, last.corrections[:, :-2]])
     signs = jnp.tile(jnp.array([1, -1], pair.dtype), _STEPS - 1)
     return _Model(jnp.zeros((), pair.dtype), factors, signs)
 
@@ -81,7 +81,7 @@ def approach(task: Task, metric: Metric, start: Code) -> Code:
     """Steps until the last gain suggests an excess within the tolerance. That is no certificate."""
     basis = metric.basis[:SPARSE_DIRECTIONS]
     floor = metric.spectrum[len(basis) - 1 :].mean()
-    shared = _Model(floor, basis, metric.spectrum[: len(basis)] - floor)
+    shared = _Model(floor, basis.T, metric.spectrum[: len(basis)] - floor)
     fixed, zero = (task, shared, jnp.mean(task.weights)), jnp.zeros_like(start.x)
-    state = _State(start, zero, zero, jnp.zeros((2 * (_STEPS - 1), len(zero)), zero.dtype))
+    state = _State(start, zero, zero, jnp.zeros((len(zero), 2 * (_STEPS - 1)), zero.dtype))
     return while_work_left(_work_left, _step, fixed, state, most_lanes=LANES).code

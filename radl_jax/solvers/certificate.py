@@ -19,7 +19,7 @@ from radl_jax.solvers.problem import Slopes
 
 _STIFF = 2  # the largest curvature of the difference of two unit atoms
 _OVERSTATED = 8  # a linear bound takes every direction for flat, and nearly all are not
-_ONE_DIRECTION = 1 / 16  # of the objective: a generous share of the residual for a flat direction
+_ENDS = 2.5  # of a move between atoms: two, and what `soft_part` takes off them
 _UNRESOLVED = 0.1  # directions; one whose curvature is twice the ridge counts as this much
 _GRADIENT_ROUNDING = 0.25  # in units of ε times the lengths of the atom and the residual
 _TIE = 8  # in units of that rounding: an atom this close to entering might, without it
@@ -57,14 +57,16 @@ def _outgrowing(slopes: Slopes, v: Array) -> Array:
 
 
 def soft_part(metric: Metric, v: Array) -> Array:
-    """v without the directions that are too stiff for any weights to make flat."""
+    """v without the stiffest directions, which hold most of its rounding and little to gain."""
     return metric.apply(_STIFF / (_STIFF + metric.spectrum), v)
 
 
 def linear_doubt(slopes: Slopes, x: Array, v: Array, objective: Array) -> Array:
     """What the subgradient v could gain if it had no curvature against it."""
-    unbounded = _ONE_DIRECTION * objective * jnp.max(_outgrowing(slopes, v))
-    return (jnp.sum(jnp.abs(v * x)) + unbounded) / _OVERSTATED
+    share = jnp.max(_outgrowing(slopes, v))
+    # One atom may take over from all the others, and each end saves v/λ of their penalty.
+    moved = _ENDS * jnp.sqrt(share) * jnp.sum(slopes.on(x) * x)
+    return (jnp.maximum(jnp.sum(jnp.abs(v * x)), moved) + share * objective) / _OVERSTATED
 
 
 def flat_doubt(

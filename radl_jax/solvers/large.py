@@ -79,7 +79,10 @@ def _step(task: Task, state: _State) -> _State:
     # The duality gap, were the dual feasible; and for what it lacks, a share that grows with time.
     rounds = _ROUNDS * (state.steps + 1)
     excess = jnp.sum(w * (last.fit - length * fit) ** 2) + rounds * last.unrest
-    doubt = linear_doubt(slopes, last.z, last.overlaps - last.subgradient, objective)
+    # A light feature can bear only a light dual, however large the atoms are there.
+    dual = last.dual + (1 - 2 * w) * (2 * w * (y - last.fit) - last.dual)
+    lack = problem.overlaps(dual) * metric.scale - last.subgradient
+    doubt = linear_doubt(slopes, last.z, lack, objective)
     excess += jnp.where(task.certified, doubt, 0)
     optimality = relative(excess, objective, problem.energy(), task.tol)
     x, lowest = select(objective <= state.objective, (length * last.z, objective), state[:2])

@@ -58,27 +58,14 @@ def _sweep(tableau: Tableau, j: Array, wanted: Array) -> Tableau:
     )
 
 
-def _most_urgent(urgencies: Array) -> tuple[Array, Array]:
-    """About `argmax`, and whether that is above 0. A CPU is far quicker at one `max` of integers.
-
-    Floats from 0 up are ordered as their bits are, whose last few make way for the index.
-    """
-    last = 2 ** len(urgencies).bit_length() - 1
-    bits = urgencies.astype(jnp.float32).view(jnp.int32)
-    top = jnp.max(
-        jnp.where(urgencies > 0, (bits | last) - jnp.arange(len(bits), dtype=jnp.int32), -1)
-    )
-    return last - (top & last), top >= 0
-
-
 def _pivoted(tableau: Tableau, urgency: Callable[[Tableau], Array], most: int) -> Tableau:
     """Pivots on the most urgent atom, until none has an urgency above 0."""
 
     def step(state: tuple[Tableau, Array, Array]) -> tuple[Tableau, Array, Array]:
         tableau, count, _ = state
-        j, wanted = _most_urgent(urgency(tableau))
-        wanted &= count < most
-        return _sweep(tableau, j, wanted), count + 1, batch_max(wanted)
+        urgencies = urgency(tableau)
+        wanted = (jnp.max(urgencies) > 0) & (count < most)
+        return _sweep(tableau, jnp.argmax(urgencies), wanted), count + 1, batch_max(wanted)
 
     return jax.lax.while_loop(lambda s: s[2], step, (tableau, jnp.int32(0), jnp.array(True)))[0]
 

@@ -110,7 +110,6 @@ def _from_inside(task: _Task, last: _State) -> _State:
     return found._replace(steps=last.steps + steps)
 
 
-@jax.jit
 def _passes(task: _Task, state: _State) -> _State:
     (atoms, features), squares = task.problem.atoms.shape, task.problem.squares
     # Some optimum uses no more atoms than there are equations.
@@ -127,11 +126,20 @@ def _passes(task: _Task, state: _State) -> _State:
     return _in_sets_of(task, _from_inside(task, state) if wide else state, largest, last=True)
 
 
+@jax.jit
+def _no_worse(task: _Task, first: _State) -> _State:
+    """The passes may start afresh, so one that is cut short can end above where they began."""
+    last = _passes(task, first)
+    before, after = jax.vmap(task.problem.evaluate)(jnp.stack([first.x, last.x]))[0]
+    undone = (last.optimality > task.tol) & (before < after)
+    return last._replace(x=jnp.where(undone, first.x, last.x))
+
+
 def finish(
     problem: Problem, scale: Array, solution: Solution, tol: Array, limit: Array
 ) -> Solution:
     """Carries an uncertified solution to the optimum, within `limit` steps in all."""
     task = _Task(problem, scale, tol, limit)
     state = _State(solution.x, solution.optimality, solution.steps, jnp.int32(0))
-    x, optimality, steps, _ = where_needed(_unfinished(task, state), _passes, task, state)
+    x, optimality, steps, _ = where_needed(_unfinished(task, state), _no_worse, task, state)
     return Solution(x, optimality <= tol, optimality, steps)

@@ -231,6 +231,17 @@ def test_sparse_errors_converge_to_the_minimum_beside_near_copies(split, gap):
         assert excess < 1e-4 if found.converged else 0 < gap < 0.1
 
 
+def test_sparse_errors_reach_the_minimum_on_wide_dictionaries_of_clustered_atoms():
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        centres = rng.normal(size=(5, 30)) + 3 * rng.normal(size=30)
+        atoms = unit(np.repeat(centres, 8, axis=0) + 0.01 * rng.normal(size=(40, 30)))
+        y = oracles.unit(atoms[::8].sum(axis=0) + 0.05 * rng.normal(size=30))
+        found = sparse_errors.classify(y, radl.prepare(atoms), np.arange(40) // 8, num_classes=5)
+        x, block = np.append(found.code, found.errors), np.vstack([atoms, np.eye(30)])
+        assert found.converged and oracles.excess(block, y, np.ones(30), 1e-3, x) < 1e-4, seed
+
+
 def test_ssec_finds_a_block_and_codes_the_rest(split, drive):
     images = split.gallery.samples[:3].astype(float)
     images[:, 8:, :7] = 400

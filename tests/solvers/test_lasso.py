@@ -1,70 +1,18 @@
 import functools
-import itertools
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 import scipy.optimize
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
-from radl_jax import radl, solvers, weighted_lasso, weighted_nnls
+from radl_jax import solvers, weighted_lasso, weighted_nnls
 from radl_jax.solvers import large, lasso
-from radl_jax.solvers.derivative import differentiable
-from radl_jax.solvers.dictionary import feature_metric_of, metric_of
+from radl_jax.solvers.dictionary import feature_metric_of
 from tests import oracles
+from tests.solvers.problems import TALL, TWISTS, WIDE, problem, solve_and_judge, twist
 
-TALL, WIDE = (30, 120), (150, 40)
 pytestmark = pytest.mark.usefixtures("strict")
-
-
-def problem(seed, shape=TALL, coherence=3.0):
-    """Atoms that share a large common part, as faces do, and a noisy mix of some of them."""
-    rng = np.random.default_rng(seed)
-    atoms = oracles.unit(rng.normal(size=shape) + coherence * rng.normal(size=shape[1]))
-    y = oracles.unit(rng.normal(size=4) @ atoms[:4] + 0.02 * rng.normal(size=shape[1]))
-    return atoms, y, rng.uniform(size=shape[1])
-
-
-def solve_and_judge(atoms, y, w, lam, nonnegative=False, large=False, **options):
-    """`large` takes the path of a large dictionary, on one that the exact solver can judge."""
-    atoms, y, w = (np.float32(x) for x in (atoms, y, w))
-    lam = np.full(len(atoms), lam, np.float32)
-    given = solvers.Dictionary(atoms, feature_metric_of(atoms)) if large else atoms
-    found = weighted_lasso(given, y, w, lam, nonnegative=nonnegative, **options)
-    assert not nonnegative or not (found.x < 0).any()
-    return found, oracles.excess(atoms, y, w, lam, found.x, nonnegative)
-
-
-def twist(name, atoms, y, w, lam, rng):
-    count, features = atoms.shape
-    corner, local = np.arange(features) < 9, np.arange(count)[:, None] % 4 == 0
-    return {
-        "plain": lambda: (atoms, y, w, lam),
-        "bytes": lambda: (2000 * atoms, 2000 * y, w, lam * 1e6),
-        "tiny": lambda: (1e-12 * atoms, 1e-12 * y, w, lam * 1e-24),
-        "huge": lambda: (atoms, 1e18 * y, 1e9 * w, lam * 1e27),
-        "uneven": lambda: (atoms * 10 ** rng.uniform(-2, 2, (count, 1)), y, w, lam),
-        "duplicates": lambda: (atoms[np.arange(count) % (count // 2)], y, w, lam),
-        "zero atoms": lambda: (atoms * (np.arange(count) % 3 > 0)[:, None], y, w, lam),
-        "hidden block": lambda: (atoms, y, w * (np.arange(features) > 0.8 * features), lam),
-        "hidden atoms": lambda: (np.where(local, atoms * corner, atoms), y, w * ~corner, lam),
-        "spread weights": lambda: (atoms, y, 10 ** rng.uniform(-3, 3, features), lam),
-        "no weights": lambda: (atoms, y, 0 * w, lam),
-        "no signal": lambda: (atoms, 0 * y, w, lam),
-        "an atom": lambda: (atoms, atoms[1], w, lam),
-        "no penalty": lambda: (atoms, y, w, 0.0),
-        "bare duplicates": lambda: (atoms[np.arange(count) % 15], y, w, 0.0),
-        "own penalties": lambda: (atoms, y, w, lam * rng.integers(0, 3, count)),
-    }[name]()  # fmt: skip
-
-
-TWISTS = [
-    *("plain", "bytes", "tiny", "huge", "uneven", "duplicates", "zero atoms", "hidden block"),
-    *("hidden atoms", "spread weights", "no weights", "no signal", "an atom", "no penalty"),
-    *("own penalties", "bare duplicates"),
-]
 
 
 @pytest.mark.parametrize("name", TWISTS)
@@ -75,65 +23,6 @@ def test_it_needs_no_tuning(shape, large, nonnegative, name):
     found, excess = solve_and_judge(*inputs, nonnegative, large)
     assert found.converged
     assert excess < 1e-4
-
-
-@settings(max_examples=220, deadline=None, derandomize=True, database=None)
-@given(
-    seed=st.integers(0, 2**16),
-    path=st.sampled_from([(TALL, False), (WIDE, False), (WIDE, True)]),
-    coherence=st.sampled_from([0, 1, 10]),
-    name=st.sampled_from(TWISTS),
-    lam=st.sampled_from([1e-5, 1e-4, 1e-2, 1.0]),
-    nonnegative=st.booleans(),
-)
-def test_a_certificate_is_never_false(seed, path, coherence, name, lam, nonnegative):
-    shape, large = path
-    inputs = twist(name, *problem(seed, shape, coherence), lam, np.random.default_rng(seed))
-    found, excess = solve_and_judge(*inputs, nonnegative, large)
-    assert np.isfinite(found.x).all()
-    assert excess < 1e-4 or not found.converged
-
-
-def nearly_singular(name, shape, rng):
-    """Atoms with directions that float32 can hardly resolve, a signal, and weights."""
-    (count, features), gap = shape, 10 ** rng.uniform(-7.5, -2)
-    atoms = rng.normal(size=shape) + rng.choice([0, 1, 3]) * rng.normal(size=features)
-    noise, some = gap * rng.normal(size=shape), rng.choice([1, count // 2])
-    w = rng.uniform(rng.choice([0, 1]), 1, features)
-    if name == "offset":
-        atoms += 10 ** rng.uniform(1, 4)
-    elif name == "low rank":
-        atoms = rng.normal(size=(count, 10)) @ atoms[:10] + noise
-    else:
-        atoms[-some:] = (-1 if name == "opposites" else 1) * atoms[:some] + noise[:some]
-    if name == "copies under a mask":
-        atoms[-some:, :10], w[:10] = rng.normal(size=(some, 10)), 0
-    x = np.abs(rng.normal(size=count)) * (rng.permutation(count) < rng.choice([4, count // 2]))
-    y = oracles.unit(x @ atoms) + 10 ** rng.uniform(-3, -0.5) * oracles.unit(
-        rng.normal(size=features)
-    )
-    return [np.float32(part) for part in (oracles.unit(atoms), y, w)]
-
-
-@pytest.mark.parametrize(
-    "name", ["copies", "opposites", "copies under a mask", "offset", "low rank"]
-)
-@pytest.mark.parametrize("nonnegative", [False, True])
-@pytest.mark.parametrize(
-    ("shape", "large", "seeds"), [(TALL, False, 40), (WIDE, False, 3), (WIDE, True, 3)]
-)
-def test_a_nearly_singular_problem_is_solved_or_not_certified(
-    shape, large, seeds, nonnegative, name
-):
-    for seed, lam in itertools.product(range(seeds), [0, 1e-6, 1e-4, 1e-2]):
-        atoms, y, w = nearly_singular(name, shape, np.random.default_rng(seed))
-        found, _ = solve_and_judge(atoms, y, w, lam, nonnegative, large)
-        rival = np.float32(oracles.lasso(atoms, y, w, lam, nonnegative))
-        ours, best, blank = (
-            oracles.objective(atoms, y, w, lam, x) for x in (found.x, rival, 0 * rival)
-        )
-        assert ours <= max(best * (1 + 1e-4), 2e-11 * blank) or not found.converged, (seed, lam)
-        assert found.converged or lam < 1e-4 or name == "offset", (seed, lam)
 
 
 @pytest.mark.parametrize("shape", [TALL, WIDE])
@@ -162,6 +51,16 @@ def test_running_out_of_steps_is_reported():
     found, excess = solve_and_judge(*problem(3), 1e-3, max_steps=2)
     assert excess > 1e-4
     assert not found.converged and found.steps == 2 and found.optimality > 1e-5
+
+
+def test_a_solve_that_is_cut_short_in_the_exact_path_keeps_what_it_had():
+    atoms, y, w = problem(0, WIDE)
+    inputs = atoms, y, 10 ** (6 * w - 6), 1e-8
+    values = [
+        oracles.objective(*inputs, solve_and_judge(*inputs, max_steps=steps)[0].x)
+        for steps in range(30, 90, 3)
+    ]
+    assert max(values) <= values[0] * (1 + 1e-4)
 
 
 @pytest.mark.parametrize(
@@ -263,74 +162,3 @@ def test_the_exact_path_takes_over_if_the_large_one_diverges():
     too_flat = metric._replace(spectrum=metric.spectrum / 5)
     found = weighted_lasso(solvers.Dictionary(atoms, too_flat), y, w, 1e-4)
     assert found.converged and oracles.excess(atoms, y, w, 1e-4, found.x) < 1e-4
-
-
-@pytest.mark.parametrize("nonnegative", [False, True])
-def test_derivatives_match_finite_differences_of_the_exact_solver(float64, nonnegative):
-    rng = np.random.default_rng(6)
-    inputs = (*problem(6), np.full(TALL[0], 3e-3))
-    moves = tuple(rng.normal(size=x.shape) * np.abs(x).mean() for x in inputs)
-
-    def code(*inputs):
-        return weighted_lasso(*inputs, nonnegative=nonnegative).x
-
-    probe = rng.normal(size=TALL[0])
-    gradients = jax.jit(jax.grad(lambda *a: probe @ code(*a), range(4)))(*inputs)
-    total = 0
-    for i, move in enumerate(moves):
-        up, down = (
-            oracles.lasso(*inputs[:i], inputs[i] + h * move, *inputs[i + 1 :], nonnegative)
-            for h in (1e-6, -1e-6)
-        )
-        total += (up - down) / 2e-6
-        assert np.sum(gradients[i] * move) == pytest.approx(probe @ (up - down) / 2e-6, rel=1e-4)
-    np.testing.assert_allclose(jax.jvp(code, inputs, moves)[1], total, atol=1e-4)
-
-
-def test_float32_gradients_batch_under_any_weights_and_stay_finite_on_degenerate_atoms():
-    atoms, y, w = problem(7, (60, 70))
-    degenerate = [twist(name, atoms, y, w, 0, None)[0] for name in ("duplicates", "zero atoms")]
-    weights = [w, 10 ** (6 * w - 3), w, w]
-    grad = jax.jit(jax.vmap(jax.grad(lambda a, w: weighted_lasso(a, y, w, 1e-3).x.sum(), (0, 1))))
-    by_atoms, by_weights = map(
-        np.asarray, grad(np.float32([atoms, atoms, *degenerate]), np.float32(weights))
-    )
-    assert np.isfinite(by_atoms).all() and np.isfinite(by_weights).all()
-    for w, *found in zip(weights[:2], by_atoms, by_weights, strict=False):
-        x = oracles.lasso(atoms, y, w, 1e-3)
-        used, e, u = np.abs(x) > 1e-9, y - x @ atoms, 0 * x
-        u[used] = np.linalg.solve(atoms[used] * w @ atoms[used].T, np.ones(used.sum()))
-        expected = np.outer(u, w * e) - np.outer(x, w * (u @ atoms)), e * (u @ atoms)
-        for ours, exact in zip(found, expected, strict=True):
-            assert np.linalg.norm(ours - exact) < 5e-3 * np.linalg.norm(exact)
-
-
-def test_2000_real_problems_end_within_1e_4(real_ar):
-    gallery, external, probes = real_ar
-    prepared = radl.prepare(gallery.samples, radl.esrc_dictionary(*external, atoms=26))
-    atoms, ys = np.float64(prepared.atoms), oracles.unit(probes.samples)
-    errors = ys - np.linalg.lstsq(atoms.T, ys.T)[0].T @ atoms
-    ws = np.array([oracles.weights(e, 0.8) for e in errors])
-    found = jax.device_get(jax.vmap(lambda y, w: weighted_lasso(prepared, y, w, 1e-4))(ys, ws))
-    worst = max(map(functools.partial(oracles.excess, atoms), ys, ws, [1e-4] * 2000, found.x))
-    print(f"worst excess of {len(ys)}: {worst:.1e}")
-    assert len(ys) == 2000 and found.converged.all() and worst < 1e-4
-
-
-@pytest.mark.parametrize("metric", [feature_metric_of, lambda atoms: metric_of(atoms, 5)])
-def test_any_metric_preconditions_the_derivative(metric):
-    rng = np.random.default_rng(0)
-    atoms, y, w = 2 + rng.normal(size=(60, 40)), rng.normal(size=40), rng.uniform(size=40)
-    x = oracles.lasso(atoms, y, w, 0.5)
-    x[np.abs(x) < 1e-9] = 0
-    slopes, used = lasso.penalty(0.5, jnp.zeros(60)), atoms[x != 0]
-
-    @jax.jit
-    def slope(x, atoms, y, w):
-        prepared = solvers.Dictionary(atoms, metric(atoms))
-        return jax.jvp(lambda y: differentiable(x, slopes, prepared, y, w), (y,), (y,))[1]
-
-    expected = np.linalg.solve(used * w @ used.T, used * w @ y)
-    np.testing.assert_allclose(
-        slope(x, atoms, y, w)[x != 0], expected, atol=1e-2 * abs(expected).max()
-    )

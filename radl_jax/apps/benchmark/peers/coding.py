@@ -106,18 +106,19 @@ def _huber_codes(
 ) -> ndarray:
     """ADMM on Σ huber(y - x @ atoms) + kink·‖x‖₁, for all probes at once, to our certificate."""
     codes, moving = np.zeros((len(y), len(atoms)), y.dtype), np.arange(len(y))
-    beta, rho = np.minimum(1, 5 * kink / np.abs(y).mean(axis=1, keepdims=True)), 50 * kink
+    beta, rho = np.minimum(1, 8 * kink / np.abs(y).mean(axis=1, keepdims=True)), 10 * kink
     residual, coded = np.zeros_like(y), codes.copy()
     for step in range(1, 4001):
-        u, v = (residual / (1 + beta)).clip(-kink / beta, kink / beta), coded.clip(-0.02, 0.02)
+        u, v = (residual / (1 + beta)).clip(-kink / beta, kink / beta), coded.clip(-0.1, 0.1)
         dr, z, on = y - residual + u, coded - v, np.ones(len(y), bool)
         if step % 8 == 0:
             codes[moving], e, dual = z, y - z @ atoms, beta * u
             slope = e.clip(-kink, kink)
             lack = np.abs((dual @ atoms.T - rho * v) @ basis * (2 / (2 + spectrum)) @ basis.T)
-            objective = np.vecdot(slope, e - slope / 2) + kink * np.abs(z).sum(axis=1)
-            gap = np.vecdot(slope - dual, e - (slope + dual) / 2) + np.vecdot(lack, np.abs(z)) / 8
-            on = gap / objective + (lack.max(axis=1) / kink) ** 2 / 128 > 1e-5
+            penalty, share = kink * np.abs(z).sum(axis=1), (lack.max(axis=1) / kink).clip(max=1)
+            objective = np.vecdot(slope, e - slope / 2) + penalty
+            gap = np.vecdot(slope - dual, e - (slope + dual) / 2) + 2.5 * share * penalty / 8
+            on = gap / objective + share**2 / 8 > 1e-5
         pull = beta * ((dr + u) @ atoms.T) + rho * (z - v)
         x = pull @ basis / (beta * spectrum + rho) @ basis.T
         dr -= x @ atoms
