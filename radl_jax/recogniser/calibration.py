@@ -116,7 +116,10 @@ def _spread(samples: np.ndarray, count: int, rng: np.random.Generator) -> np.nda
 def calibrate(
     trained: methods.Trained, gallery: Faces, external: list[Stranger]
 ) -> Calibration | None:
-    """The null of a trained method on this gallery; None with fewer than `FEWEST` people in all."""
+    """The null of a trained method on this gallery; None with fewer than `FEWEST` people in all.
+
+    Images with the label -1 take no part.
+    """
     method, settings, learned, _ = trained
     people, rng = settings.num_classes, np.random.default_rng(settings.seed)
     if people + len(external) < FEWEST:

@@ -18,6 +18,7 @@ from radl_jax.recogniser.model import Model, only, prepare
 
 # What a message calls the images and the names.
 _GALLERY, _EXTERNAL = ("images", "names"), ("external[0]", "external[1]")
+_LARGE = 2**26  # bytes of a gallery, from which on saving memory is worth compiling for bytes too
 
 
 def default_method(photos: bool) -> str:
@@ -85,6 +86,8 @@ def fit_samples(
     people, gallery = _labelled(_GALLERY, images, names, crops.SHAPE if photos else None)
     if gallery.samples.ndim == 2:
         methods.check_vectors(methods.find(method), settings)
+    elif gallery.samples.nbytes > _LARGE:
+        gallery = gallery._replace(samples=intake.packed(gallery.samples))
     outside: tuple[Name, ...] = ()
     others = None
     if external is not None:

@@ -76,6 +76,18 @@ def resized(sample: np.ndarray, shape: Shape | None = None) -> np.ndarray:
     return data.resize_images(sample[None], (shape[0], shape[1]))[0]
 
 
+def packed(samples: np.ndarray) -> np.ndarray:
+    """Images in bytes if that loses nothing, and so in a quarter of the memory.
+
+    >>> packed(np.float32([[0, 255]])).dtype.name, packed(np.float32([[0, 256]])).dtype.name
+    ('uint8', 'float32')
+    """
+    if samples.ndim < 2 or not 0 <= samples.min() <= samples.max() <= 255:
+        return samples
+    small = samples.astype(np.uint8, copy=False)
+    return small if np.array_equal(small, samples) else samples
+
+
 def defect(sample: np.ndarray) -> str | None:
     """Why nobody could be recognised in this image or vector, if that is so."""
     if not np.isfinite(sample).all():
@@ -187,7 +199,7 @@ def stretch(own: Shape, size: Shape) -> str | None:
 
 
 class People(NamedTuple):
-    """Labelled faces at one size, with warnings of those left out or of other proportions."""
+    """Labelled, `packed` faces of one size, with warnings of those left out or stretched."""
 
     images: list[np.ndarray]
     names: list[str]
@@ -203,7 +215,7 @@ def read_people(entries: Iterable[Entry], shape: Shape | None) -> People:
     for entry in entries:
         try:
             face = crop(entry, shape)
-            held.append((entry, sound(entry, face, shape), face.shape))
+            held.append((entry, packed(sound(entry, face, shape)), face.shape))
         except ValueError as error:
             if isinstance(entry.pixels, Path) and not entry.spare:
                 raise
@@ -214,7 +226,8 @@ def read_people(entries: Iterable[Entry], shape: Shape | None) -> People:
     names = [str(entry.person) for entry, _, _ in held]
     odd = [f"{entry.where} {cause}" for entry, _, own in held if (cause := stretch(own, size))]
     notes = [first + f" So were {len(odd) - 1} more." * (len(odd) > 1) for first in odd[:1]]
-    return People([resized(image, size) for _, image, _ in held], names, notes + _left(bad, names))
+    images = [x if x.shape == size else resized(x.astype(np.float32), size) for _, x, _ in held]
+    return People(images, names, notes + _left(bad, names))
 
 
 def _left(bad: list[tuple[Entry, str]], kept: list[str]) -> list[str]:

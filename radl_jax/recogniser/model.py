@@ -88,6 +88,9 @@ def prepare(model: Model, *, learn: bool = False, calibration: Calibration | Non
     settings = model.choices.replace(num_classes=len(model.names))
     learned = None if learn else model.learned
     whole = methods.train(method, gallery, model.external, settings, learned=learned)
+    if gallery.samples.ndim == 3:  # it may have come `packed`, to leave room for enrolling
+        gallery = gallery._replace(samples=gallery.samples.astype(np.float32, copy=False))
+        model = dataclasses.replace(model, gallery=gallery)
     known = model.photos and method.known_null
     kept, surplus = (np.array([]), None) if known else balancing.balance(gallery)
     prepared = Prepared(whole.enrolled)
@@ -121,7 +124,9 @@ def _calibrate(model: Model, trained: methods.Trained, balanced: Faces) -> Calib
         stays[labels[row]] &= owners.setdefault(marks[row], labels[row]) == labels[row]
     names = list(itertools.compress(model.names, stays))
     trained = trained._replace(settings=trained.settings.replace(num_classes=len(names)))
-    return calibrate(trained, only(balanced, stays), list(_strangers(model, names, set(marks))))
+    numbers = np.where(stays, np.cumsum(stays) - 1, -1)  # dropping the others would copy them all
+    balanced = balanced._replace(labels=numbers[balanced.labels])
+    return calibrate(trained, balanced, list(_strangers(model, names, set(marks))))
 
 
 def _strangers(model: Model, names: list[Name], marks: set[bytes]) -> Iterator[Stranger]:

@@ -109,3 +109,13 @@ def test_the_api_imports_no_host_library():
     heavy = "{'PIL', 'matplotlib', 'absl', 'jinja2'} & set(sys.modules)"
     code = f"import sys, radl_jax.recogniser; assert not {heavy}"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("fraction", [0, 0.25])
+def test_a_large_gallery_is_held_exactly_whether_or_not_it_fits_in_bytes(fraction):
+    images = np.random.default_rng(0).integers(0, 255, (900, 165, 120)).astype(np.float32)
+    images[-1, -1, -1] += fraction
+    model = recogniser.fit(images, np.arange(900) % 3, method="nearest", size=(8, 8))
+    assert model.gallery.samples.dtype == np.float32
+    np.testing.assert_array_equal(model.gallery.samples, images)
+    assert [match.label for match in recogniser.predict(model, images[5:8])] == [2, 0, 1]

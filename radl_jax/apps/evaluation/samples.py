@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import tqdm
 
-from radl_jax import data
+from radl_jax import batching, data
 from radl_jax.data.databases.common import SYNTHETIC_NOTE
 from radl_jax.data.images import grey_levels
 from radl_jax.data.names import tidy
@@ -83,7 +83,8 @@ def _gathered(name: str, entries: Sequence[Entry], notes: Sequence[str] = ()) ->
         raise ValueError(f"{name} has no sample to use. {' '.join([*notes, *left])}")
     samples, _, stretched = intake.read_people(kept, crops.SHAPE if photos else None)
     people, files = np.array([(str(entry.person), entry.file) for entry in kept]).T
-    database = data.Database(name, np.stack(samples), people, np.full(len(kept), "any"), files)
+    stack = batching.stacked(intake.resized(sample, sample.shape) for sample in samples)
+    database = data.Database(name, stack, people, np.full(len(kept), "any"), files)
     return Samples(database, [*notes, *left, *stretched])
 
 
