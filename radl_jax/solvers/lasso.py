@@ -14,7 +14,7 @@ from radl_jax.solvers.derivative import differentiable
 from radl_jax.solvers.dictionary import Dictionary, FeatureMetric, Metric, directions_for, prepare
 from radl_jax.solvers.problem import Problem, Slopes, Solution, Squares
 
-MAX_STEPS = 1000  # face problems take about ten
+MAX_STEPS = 1000  # face problems take 10 to 20
 ROUND_SLACK = 30
 """What multiplies the tolerance of a solve that only leads to the next round's weights."""
 
