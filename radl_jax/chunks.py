@@ -17,15 +17,15 @@ def dealt(count: int, most: int) -> np.ndarray:
     [[0, 1, 2], [3, 4, 4]]
     """
     turns = -(-count // most)
-    return np.minimum(np.arange(count + -count % turns, dtype=np.int32), count - 1).reshape(
-        turns, -1
-    )
+    places = np.arange(count + -count % turns, dtype=np.int32)
+    return np.minimum(places, count - 1).reshape(turns, -1)
 
 
 def in_chunks(most: int, function: Callable[..., Any], *inputs: Any) -> Any:
     """`function(*inputs)`, which under `vmap` a CPU runs on `most` lanes at a time.
 
-    The function must not close over a tracer. Derivatives take all lanes at once.
+    Call it under `jit`, or each `vmap` compiles anew. The function must not close over a tracer.
+    Derivatives take all lanes at once.
 
     >>> jax.vmap(lambda x: in_chunks(2, jnp.square, x))(jnp.arange(3)).tolist()
     [0, 1, 4]
@@ -48,10 +48,8 @@ def in_chunks(most: int, function: Callable[..., Any], *inputs: Any) -> Any:
 
     @lanes.def_vmap
     def in_turns(size: int, batched: list[bool], *leaves: Any) -> tuple[Any, Any]:
-        chunk, own = (
-            jax.vmap(given(batched, leaves)),
-            [*map(jnp.asarray, compress(leaves, batched))],
-        )
+        chunk = jax.vmap(given(batched, leaves))
+        own = [jnp.asarray(x) for x in compress(leaves, batched)]
         if size <= most:
             found = chunk(*own)
         else:
@@ -61,9 +59,8 @@ def in_chunks(most: int, function: Callable[..., Any], *inputs: Any) -> Any:
 
     def derivative(primals: tuple[Any, ...], tangents: tuple[Any, ...]) -> tuple[Any, Any]:
         moved = [not isinstance(tangent, SymbolicZero) for tangent in tangents]
-        return jax.jvp(
-            given(moved, primals), *(tuple(compress(x, moved)) for x in (primals, tangents))
-        )
+        points, moves = (tuple(compress(x, moved)) for x in (primals, tangents))
+        return jax.jvp(given(moved, primals), points, moves)
 
     differentiable = jax.custom_jvp(lambda *leaves: lanes(*leaves))
     differentiable.defjvp(derivative, symbolic_zeros=True)

@@ -16,6 +16,9 @@ CALLS = {
     "maxflow": lambda: mec.maxflow_cut(IMAGE - 128, 9.0),
     "device cut": lambda: mec.device_cut(IMAGE - 128, 9.0),
     "variation": lambda: unified.learn(IMAGES, LABELS),
+    "unified": lambda: jax.vmap(unified.classify, (0, None))(
+        np.tile(IMAGES, (9, 1, 1)), unified.enrol(IMAGES, LABELS, num_classes=2)
+    ),
     "pcrc": lambda: baselines.pcrc.class_costs(
         IMAGE, baselines.pcrc.prepare(IMAGES), LABELS, num_classes=2
     ),

@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -17,6 +17,7 @@ from radl_jax.unified import alignment, cues, evidence, occlusion
 from radl_jax.unified.enrolment import Model, at_length, contrast_of
 
 _SUBJECTS, _PROBES = 48, 32  # whose maps are held together, within a CPU's cache
+_STATIC = "reach", "robust", "clean"
 _SHAPE_BY_CHANCE = 2.0  # the agreement that some subject reaches even with a non-face
 
 # Shift penalties, in standard deviations of chance. Shape pays for each half cell. Texture
@@ -82,8 +83,14 @@ def classify(
         raise ValueError(f"`image` has shape {jnp.shape(image)}, which is not the gallery's")
     if reach < 0:
         raise ValueError(f"`reach` must not be negative, got {reach}")
-    one = functools.partial(_classify, reach=reach, robust=robust, clean=clean)
-    return in_chunks(_PROBES, one, image, model, shape_weight, texture_weight)
+    return _chunked(
+        image, model, shape_weight, texture_weight, reach=reach, robust=robust, clean=clean
+    )
+
+
+@functools.partial(jax.jit, static_argnames=_STATIC)
+def _chunked(*inputs: Any, **options: Any) -> Recognition:
+    return in_chunks(_PROBES, functools.partial(_classify, **options), *inputs)
 
 
 def _in_turns(function: Callable[[Array | slice], Array], count: int) -> Array:
@@ -130,7 +137,7 @@ def _aligned_shape(image: Array, model: Model, reach: int) -> tuple[Array, Array
     return cells(field, shift), residuals(shift) * math.sqrt(rows * columns)
 
 
-@functools.partial(jax.jit, static_argnames=("reach", "robust", "clean"))
+@functools.partial(jax.jit, static_argnames=_STATIC)
 def _classify(
     image: Array,
     model: Model,
