@@ -81,8 +81,9 @@ def _implicit(
 
     def solve(matvec: _Linear, b: Array) -> Array:
         peak, steps = jnp.max(jnp.abs(b)), _STEPS_AN_ATOM * len(x)
-        tol = _ROUGHNESS * eps**0.5
-        return peak * cg(matvec, divide(b, peak), tol=tol, maxiter=steps, M=precondition)[0]
+        tol, atol = jnp.array([_ROUGHNESS * eps**0.5, 0], b.dtype)  # or `cg` may use float64
+        found, _ = cg(matvec, divide(b, peak), tol=tol, atol=atol, maxiter=steps, M=precondition)
+        return peak * found
 
     def newton(push: Array) -> Array:
         return scale * jax.lax.custom_linear_solve(hessian, scale * push, solve, symmetric=True)

@@ -4,7 +4,7 @@ import pytest
 
 from radl_jax.apps import failures
 
-TOO_MANY = 2**57
+TOO_MANY = 2**48  # more than an address space holds, and fewer than XLA refuses as a shape
 
 
 def in_numpy(*_):

@@ -79,7 +79,7 @@ def test_a_groups_permissions_never_pass_to_another_group(tmp_path, monkeypatch)
     output.write({path: "two"})
     assert (mode(path), path.stat().st_gid) == (0o640, min(groups))
 
-    def refuse(*_):
+    def refuse(*_, **__):
         raise PermissionError
 
     monkeypatch.setattr(os, "chown", refuse)

@@ -118,7 +118,7 @@ def _by_scipy(path: Path, name: str, shape: tuple[int, ...], kind: str, nbytes: 
 
     def read() -> Any:
         with path.open("rb") as stream:
-            value = _from_scipy(loadmat(stream, variable_names=[name])[name])
+            value = _from_scipy(loadmat(stream, variable_names=[name], spmatrix=False)[name])
         return value.read() if isinstance(value, Variable) else value
 
     if kind in _CONTAINERS:
