@@ -17,7 +17,7 @@ _SOFTEST = 3, 5  # ρ is at least the eigenvalue this fraction of the way down t
 _ATOMS_A_USE = 4  # a cold start is expected to use one atom in this many
 _EXACT_STEPS, _ATOMS_A_STEP = 32, 4  # an exact solve costs 32 steps, and one for 4 atoms in use
 # The cheaper a step, the more problems it takes to outweigh the loop's own cost.
-_LANES, _CHEAP_LANES = 32, 256
+_LANES, _CHEAP_LANES = 32, 128
 _CHEAP_ENTRIES = 2**20  # of the dictionary
 
 

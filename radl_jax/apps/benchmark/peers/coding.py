@@ -107,7 +107,7 @@ def _huber_codes(
     """ADMM on Σ huber(y - x @ atoms) + kink·‖x‖₁, for all probes at once, to our certificate."""
     codes, moving = np.zeros((len(y), len(atoms)), y.dtype), np.arange(len(y))
     beta, rho = np.minimum(1, 8 * kink / np.abs(y).mean(axis=1, keepdims=True)), 10 * kink
-    residual, coded = np.zeros_like(y), codes.copy()
+    residual, coded, x, fit = np.zeros_like(y), codes.copy(), codes.copy(), np.zeros_like(y)
     for step in range(1, 4001):
         u, v = (residual / (1 + beta)).clip(-kink / beta, kink / beta), coded.clip(-0.1, 0.1)
         dr, z, on = y - residual + u, coded - v, np.ones(len(y), bool)
@@ -119,13 +119,15 @@ def _huber_codes(
             objective = np.vecdot(slope, e - slope / 2) + penalty
             gap = np.vecdot(slope - dual, e - (slope + dual) / 2) + 2.5 * share * penalty / 8
             on = gap / objective + share**2 / 8 > 1e-5
-        pull = beta * ((dr + u) @ atoms.T) + rho * (z - v)
-        x = pull @ basis / (beta * spectrum + rho) @ basis.T
-        dr -= x @ atoms
+        # Solving for a correction keeps rounding from holding the certificate up.
+        pull = beta * ((dr + u - fit) @ atoms.T) + rho * (z - v - x)
+        x += pull @ basis / (beta * spectrum + rho) @ basis.T
+        dr -= np.matmul(x, atoms, out=fit)
         residual += 1.7 * dr
         coded += 1.7 * (x - z)
         if not on.all():
-            moving, y, beta, residual, coded = (a[on] for a in (moving, y, beta, residual, coded))
+            state = moving, y, beta, residual, coded, x, fit
+            moving, y, beta, residual, coded, x, fit = (a[on] for a in state)
         if not on.any():
             break
     return codes
