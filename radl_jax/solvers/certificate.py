@@ -9,17 +9,22 @@ where nothing does.
 
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.scipy.linalg import cho_solve
 
-from radl_jax.arrays import divide, dot
+from radl_jax.arrays import divide, dot, unit
 from radl_jax.solvers.dictionary import Metric
-from radl_jax.solvers.problem import Slopes
+from radl_jax.solvers.problem import Problem, Slopes
 
 _STIFF = 2  # the largest curvature of the difference of two unit atoms
 _OVERSTATED = 8  # a linear bound takes every direction for flat, and nearly all are not
 _ENDS = 2.5  # of a move between atoms: two, and what `soft_part` takes off them
+_FEW_ATOMS = 128  # so few can afford to be all taken for copies of each other
+_SKETCH, _ALIKE = 4, 0.999  # random projections of each atom, and the least cosine of two copies'
+_GIVERS = 16  # the largest coefficients, whose atoms' copies are looked for
 _UNRESOLVED = 0.1  # directions; one whose curvature is twice the ridge counts as this much
 _GRADIENT_ROUNDING = 0.25  # in units of ε times the lengths of the atom and the residual
 _TIE = 8  # in units of that rounding: an atom this close to entering might, without it
@@ -61,12 +66,32 @@ def soft_part(metric: Metric, v: Array) -> Array:
     return metric.apply(_STIFF / (_STIFF + metric.spectrum), v)
 
 
-def linear_doubt(slopes: Slopes, x: Array, v: Array, objective: Array) -> Array:
+def sketch(problem: Problem) -> Array | None:
+    """A short unit row for each weighted atom, which its copies share; None for few atoms."""
+    count, features = problem.atoms.shape
+    if count <= _FEW_ATOMS:
+        return None
+    probes = np.random.default_rng(0).normal(size=(features, _SKETCH)).astype(problem.y.dtype)
+    return unit(dot(problem.atoms, jnp.sqrt(problem.squares[0].weights)[:, None] * probes))
+
+
+def _taken_over(penalties: Array, savings: Array, sketches: Array | None) -> Array:
+    """What is saved if each atom's part goes to the copy that saves the largest share of it."""
+    if sketches is None:
+        return jnp.max(savings) * jnp.sum(penalties)
+    # Without the barrier, a CPU would sort them all.
+    parts, givers = jax.lax.optimization_barrier(jax.lax.top_k(penalties, _GIVERS))
+    alike = jnp.abs(dot(sketches[givers], sketches.T)) > _ALIKE
+    return jnp.sum(parts * jnp.max(jnp.where(alike, savings[None], 0), axis=1))
+
+
+def linear_doubt(
+    slopes: Slopes, x: Array, v: Array, objective: Array, sketches: Array | None = None
+) -> Array:
     """What the subgradient v could gain if it had no curvature against it."""
-    share = jnp.max(_outgrowing(slopes, v))
-    # One atom may take over from all the others, and each end saves v/λ of their penalty.
-    moved = _ENDS * jnp.sqrt(share) * jnp.sum(slopes.on(x) * x)
-    return (jnp.maximum(jnp.sum(jnp.abs(v * x)), moved) + share * objective) / _OVERSTATED
+    shares = _outgrowing(slopes, v)
+    moved = _ENDS * _taken_over(slopes.on(x) * x, jnp.sqrt(shares), sketches)
+    return (jnp.maximum(jnp.sum(jnp.abs(v * x)), moved) + jnp.max(shares) * objective) / _OVERSTATED
 
 
 def flat_doubt(

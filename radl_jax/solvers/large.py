@@ -21,7 +21,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from radl_jax.arrays import divide, dot, select
-from radl_jax.solvers.certificate import linear_doubt
+from radl_jax.solvers.certificate import linear_doubt, sketch
 from radl_jax.solvers.dictionary import Metric
 from radl_jax.solvers.problem import Problem, Slopes, Solution, relative
 from radl_jax.solvers.stepping import Task, solution, step_until_done, typical_curvature
@@ -82,7 +82,7 @@ def _step(task: Task, state: _State) -> _State:
     # A light feature can bear only a light dual, however large the atoms are there.
     dual = last.dual + (1 - 2 * w) * (2 * w * (y - last.fit) - last.dual)
     lack = problem.overlaps(dual) * metric.scale - last.subgradient
-    doubt = linear_doubt(slopes, last.z, lack, objective)
+    doubt = linear_doubt(slopes, last.z, lack, objective, task.sketches)
     excess += jnp.where(task.certified, doubt, 0)
     optimality = relative(excess, objective, problem.energy(), task.tol)
     x, lowest = select(objective <= state.objective, (length * last.z, objective), state[:2])
@@ -105,7 +105,7 @@ def descend(
     splitting = _Splitting(z, slopes.on(z), fit, jnp.zeros_like(fit), jnp.zeros_like(z), unknown)
     state = _State(z, unknown, splitting, unknown, jnp.zeros_like(unknown))
     task = Task(problem, metric, slopes, tol, limit, certified, patience=1 / _STEP_COST)
-    state = step_until_done(_step, task, state)
+    state = step_until_done(_step, task._replace(sketches=sketch(problem)), state)
     found = solution(task, state, state.x)
     # Bad input shows in the first step. After that it is divergence, and the exact path goes on.
     diverged = jnp.isnan(found.optimality) & (found.steps > 1)

@@ -16,7 +16,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from radl_jax.arrays import divide, select
-from radl_jax.solvers.certificate import linear_doubt, soft_part
+from radl_jax.solvers.certificate import linear_doubt, sketch, soft_part
 from radl_jax.solvers.correction import Correction, curvature, resolvent
 from radl_jax.solvers.dictionary import Metric
 from radl_jax.solvers.problem import Problem, Solution
@@ -124,7 +124,9 @@ def _excess(task: Task, state: _State, v: Array, objective: Array) -> Array:
     metric = task.metric
     length = metric.form(1 / metric.spectrum, v) / 2
     excess = length / state.flattest * (1 + (state.steps / _TRUSTED_STEPS) ** 2)
-    doubt = linear_doubt(task.slopes, state.splitting.x, soft_part(metric, v), objective)
+    doubt = linear_doubt(
+        task.slopes, state.splitting.x, soft_part(metric, v), objective, task.sketches
+    )
     excess += jnp.where(task.certified, doubt, 0)
     return jnp.minimum(excess, divide(length, task.floor, jnp.inf))
 
@@ -196,7 +198,7 @@ def descend(
     slopes, floor = problem.slopes.times(metric.scale), _floor(problem, metric)
     heaviest = jnp.stack([jnp.max(term.weights) for term in problem.squares]).max()
     task = Task(problem, metric, slopes, tol, limit, certified, own, heaviest, floor, patience)
-    state = step_until_done(_step, task, state)
+    state = step_until_done(_step, task._replace(sketches=sketch(problem)), state)
     # The next code is better still, but only the last has been checked.
     x = jnp.where(~certified & (state.optimality <= tol), state.splitting.x, state.best.x)
     return solution(task, state, x)

@@ -16,6 +16,7 @@ from radl_jax.solvers.problem import Problem, Slopes, Solution
 _SOFTEST = 3, 5  # ρ is at least the eigenvalue this fraction of the way down the spectrum
 _ATOMS_A_USE = 4  # a cold start is expected to use one atom in this many
 _EXACT_STEPS, _ATOMS_A_STEP = 32, 4  # an exact solve costs 32 steps, and one for 4 atoms in use
+_CROWDED, _CROWDED_STEPS = 112, 128  # more atoms in use need a large set, which costs more steps
 # The cheaper a step, the more problems it takes to outweigh the loop's own cost.
 _LANES, _CHEAP_LANES = 32, 128
 _CHEAP_ENTRIES = 2**20  # of the dictionary
@@ -34,6 +35,7 @@ class Task(NamedTuple):
     heaviest: Array | float = 1.0  # weight
     floor: Array | float = 0.0  # a multiple of the metric that the Hessian cannot fall below
     patience: float = 1  # multiplies the steps after which it gives up
+    sketches: Array | None = None
 
 
 def softest_rank(metric: Metric) -> int:
@@ -50,7 +52,8 @@ def typical_curvature(metric: Metric, x: Array) -> Array:
 def _work_left(task: Task, state: Any) -> Array:
     # It gives up after about the cost of an exact solve, which grows with the atoms in use.
     used = jnp.sum(jnp.abs(jnp.sign(state.splitting[0])))
-    patience = (_EXACT_STEPS + used / _ATOMS_A_STEP) * task.patience
+    exact = _EXACT_STEPS + used / _ATOMS_A_STEP + jnp.where(used > _CROWDED, _CROWDED_STEPS, 0.0)
+    patience = exact * task.patience
     most = jnp.minimum(task.limit.astype(used.dtype), patience)
     return jnp.where((state.optimality > task.tol) & (state.steps < most), state.optimality, 0)
 

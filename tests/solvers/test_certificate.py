@@ -117,7 +117,8 @@ def hidden_glare(rng, count, features):
 
 @pytest.mark.parametrize("family", [longer_copy, light_atom, hidden_glare])
 @pytest.mark.parametrize(
-    ("shape", "large", "seeds"), [(TALL, False, range(100)), (WIDE, True, range(60, 100))]
+    ("shape", "large", "seeds"),
+    [(TALL, False, range(100)), (WIDE, False, range(40)), (WIDE, True, range(60, 100))],
 )
 def test_weights_that_flatten_a_direction_do_not_end_a_solve_early(shape, large, seeds, family):
     for seed in seeds:
