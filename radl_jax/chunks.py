@@ -40,11 +40,11 @@ def in_chunks(most: int, function: Callable[..., Any], *inputs: Any) -> Any:
         def partial(*values: Any) -> Any:
             rest = iter(values)
             merged = [next(rest) if own else x for own, x in zip(chosen, others, strict=True)]
-            return function(*tree.unflatten(merged))
+            return function(*jax.tree.unflatten(tree, merged))
 
         return partial
 
-    lanes = jax.custom_batching.custom_vmap(lambda *leaves: function(*tree.unflatten(leaves)))
+    lanes = jax.custom_batching.custom_vmap(lambda *x: function(*jax.tree.unflatten(tree, x)))
 
     @lanes.def_vmap
     def in_turns(size: int, batched: list[bool], *leaves: Any) -> tuple[Any, Any]:

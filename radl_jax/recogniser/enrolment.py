@@ -87,7 +87,7 @@ def fit_samples(
     if gallery.samples.ndim == 2:
         methods.check_vectors(methods.find(method), settings)
     elif gallery.samples.nbytes > _LARGE:
-        gallery = gallery._replace(samples=intake.packed(gallery.samples))
+        gallery = gallery._replace(samples=intake.packed(np.asarray(gallery.samples)))
     outside: tuple[Name, ...] = ()
     others = None
     if external is not None:
